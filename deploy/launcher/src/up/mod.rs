@@ -1,0 +1,75 @@
+//! `vaultgate up`: runs the two services as child processes, and stops both when either ends.
+
+mod child;
+mod connect;
+mod demo;
+mod progress;
+mod settings;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use vaultgate_gateway::VaultClient;
+use vaultgate_runtime::log;
+use vaultgate_runtime::process::Stop;
+
+use self::child::Child;
+use self::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The folders to serve [default: the vaults in the config file]
+    #[arg(value_name = "VAULT")]
+    vaults: Vec<PathBuf>,
+
+    /// The config file [default: $CONFIG_PATH, or ~/.config/vaultgate.json if it exists]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// The port to listen on [default: 3002]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
+
+    /// Offer no tool that writes
+    #[arg(long)]
+    read_only: bool,
+
+    /// Serve a throwaway copy of a sample vault
+    #[arg(long, conflicts_with = "vaults")]
+    demo: bool,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let demo = options.demo.then(demo::unpack).transpose()?;
+    let settings = Settings::new(&options, demo.as_ref())?;
+    settings.config.log_file.as_deref().map(log::open_file).transpose()?;
+    let stop = Stop::listen(settings.config.log_file.clone(), false)?;
+    let vaults = VaultClient::new(&settings.config.vault_socket())?;
+
+    // The gateway starts second, so that its first caller finds a vault service.
+    let (mut vault, mut gateway) = (Child::start("vault", &settings.source).await?, None);
+    let outcome = async {
+        let gateway = gateway.insert(Child::start("gateway", &settings.source).await?);
+        let pids = [vault.pid(), gateway.pid()];
+        let announce = async {
+            progress::until_indexed(&vaults).await;
+            connect::print(&settings.config)?;
+            std::future::pending().await
+        };
+        tokio::select! {
+            // Ctrl-C reaches the children too, and their end is then no fault.
+            biased;
+            _ = stop.requested(|| child::reopen_logs(&pids)) => Ok(()),
+            status = vault.ended() => Err(anyhow!("the vault service ended ({status}), so the gateway is stopped too")),
+            status = gateway.ended() => Err(anyhow!("the gateway ended ({status}), so the vault service is stopped too")),
+            failure = announce => failure,
+        }
+    }
+    .await;
+
+    // In this order, calls in flight get their answers.
+    for child in gateway.into_iter().chain([vault]) {
+        child.stop().await;
+    }
+    outcome
+}

@@ -1,0 +1,97 @@
+//! Turns `up`'s command line into `VAULTGATE_*` variables, so that both services read one config in one way.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use vaultgate_runtime::config::{Config, Source, VaultConfig, VaultsConfig, is_loopback, real_path};
+use vaultgate_runtime::fold::deny_key;
+
+use super::Options;
+use super::demo::Demo;
+
+const VAULTS: &str = "VAULTGATE_VAULTS";
+
+pub struct Settings {
+    pub source: Source,
+    pub config: Config,
+}
+
+impl Settings {
+    pub fn new(options: &Options, demo: Option<&Demo>) -> Result<Self> {
+        let mut source = Source::find(options.config.as_deref())?;
+        let configured = source.load()?;
+        let mut set = |name: &str, value: String| source.variables.insert(name.to_owned(), value);
+
+        if options.read_only {
+            set("VAULTGATE_READ_ONLY", true.to_string());
+        }
+        if let Some(port) = options.port {
+            set("VAULTGATE_LISTEN_PORT", port.to_string());
+            let mut url = configured.gateway.base_url.clone();
+            let is_direct =
+                url.host_str().is_some_and(is_loopback) && url.port() == Some(configured.gateway.listen_port);
+            if is_direct && url.set_port(Some(port)).is_ok() {
+                set("VAULTGATE_MCP_BASE_URL", url.into());
+            }
+        }
+        if let Some(demo) = demo {
+            set("VAULTGATE_STATE_DIR", demo.state.display().to_string());
+        }
+        let folders = demo.map_or(&options.vaults[..], |demo| std::slice::from_ref(&demo.vault));
+        if !folders.is_empty() {
+            set(VAULTS, serde_json::to_string(&named_vaults(folders, &configured.service)?)?);
+            // What these said of single vaults is part of the above. An empty variable counts as unset.
+            let single = source.variables.iter_mut().filter(|(name, _)| name.starts_with(&format!("{VAULTS}_")));
+            single.for_each(|(_, value)| value.clear());
+        }
+        let config = source.load()?;
+        config.check_vaults()?;
+        Ok(Self { source, config })
+    }
+}
+
+fn named_vaults(folders: &[PathBuf], configured: &VaultsConfig) -> Result<BTreeMap<String, VaultConfig>> {
+    let mut vaults = BTreeMap::new();
+    for folder in folders {
+        let advice = || format!("{} is not a folder. Give the folder that you open in Obsidian", folder.display());
+        let path = folder.canonicalize().with_context(advice)?;
+        ensure!(path.is_dir(), advice());
+        let vault = with_policy(path, configured)?;
+        if let Some(other) = vaults.insert(vault.name.clone(), vault) {
+            bail!("two vaults would be named '{}'. Give them names under `vaults` in a config file", other.name);
+        }
+    }
+    Ok(vaults)
+}
+
+/// A folder keeps what the config denies in it, also when it is a part of a configured vault or holds one.
+fn with_policy(path: PathBuf, configured: &VaultsConfig) -> Result<VaultConfig> {
+    let known = configured.vaults.iter().find(|vault| real_path(&vault.path) == path);
+    let name = path.file_name().map_or("vault".into(), |name| name.to_string_lossy().into_owned());
+    let mut vault =
+        VaultConfig { path, ..known.cloned().unwrap_or(VaultConfig { name, ..configured.defaults.clone() }) };
+
+    for other in &configured.vaults {
+        let root = real_path(&other.path);
+        let relative =
+            |inner: &Path, outer: &Path| Some(inner.strip_prefix(outer).ok()?.to_string_lossy().into_owned());
+        if let Some(prefix) = relative(&root, &vault.path) {
+            vault.deny_paths.extend(other.deny_paths.iter().map(|entry| format!("{prefix}/{entry}")));
+        } else if let Some(part) = relative(&vault.path, &root) {
+            for entry in &other.deny_paths {
+                let is_same = |(one, other): (&str, &str)| deny_key(one) == deny_key(other);
+                if entry.split('/').zip(part.split('/')).all(is_same) {
+                    let rest: Vec<&str> = entry.split('/').skip(part.split('/').count()).collect();
+                    ensure!(
+                        !rest.is_empty(),
+                        "denyPaths: '{entry}' closes {}, so it is not served",
+                        vault.path.display()
+                    );
+                    vault.deny_paths.push(rest.join("/"));
+                }
+            }
+        }
+    }
+    Ok(vault)
+}

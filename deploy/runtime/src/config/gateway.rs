@@ -1,0 +1,134 @@
+//! The keys that the gateway owns.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::Result;
+use ipnet::IpNet;
+use url::Url;
+
+use super::section::Section;
+
+/// First path segments that other routes use.
+const RESERVED_SEGMENTS: [&str; 5] = ["up", ".well-known", "authorize", "token", "register"];
+
+#[derive(Debug, Clone)]
+pub struct GatewayConfig {
+    pub listen_host: String,
+    pub listen_port: u16,
+    pub base_url: Url,
+    pub mcp_path: String,
+    pub auth: AuthMode,
+    /// Host names in lower case, with a port if only that one is allowed.
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    pub trusted_proxies: Vec<IpNet>,
+    pub stateless: bool,
+    pub session_timeout: Duration,
+    pub rate_limit_per_minute: u32,
+    pub disabled_tools: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AuthMode {
+    /// One generated bearer token.
+    Token,
+    /// No check at all.
+    Open,
+}
+
+impl GatewayConfig {
+    pub(super) fn read(root: &mut Section) -> Result<(Self, Option<AuthMode>)> {
+        let listen_port = root.integer("listenPort", 3002, 1..=u16::MAX.into())? as u16;
+        let listen_host = root.text("listenHost")?.map_or("127.0.0.1".into(), |host| host.trim().to_owned());
+        let default_host = if listen_host == "::1" { "[::1]" } else { "127.0.0.1" };
+        let base_url = root.text("mcpBaseUrl")?.unwrap_or(format!("http://{default_host}:{listen_port}"));
+        let base_url = web_url(&base_url).map_err(|fix| root.error("mcpBaseUrl", fix))?;
+        let mcp_path = root.text("mcpPath")?.unwrap_or("/mcp".into());
+        check_mcp_path(&mcp_path).map_err(|fix| root.error("mcpPath", fix))?;
+        let auth = root.section("auth")?.map(read_auth).transpose()?;
+
+        let config = Self {
+            listen_host,
+            listen_port,
+            base_url,
+            mcp_path,
+            auth: auth.unwrap_or(AuthMode::Token),
+            allowed_hosts: root.list("allowedHosts", host)?,
+            allowed_origins: root.list("allowedOrigins", origin)?,
+            trusted_proxies: root.list("trustedProxies", address_range)?,
+            stateless: root.flag("stateless")?,
+            session_timeout: Duration::from_secs(root.integer("sessionTimeoutSeconds", 1800, 60..=u32::MAX.into())?),
+            rate_limit_per_minute: root.integer("rateLimitPerMinute", 1200, 0..=u32::MAX.into())? as u32,
+            disabled_tools: root.list("disabledTools", |name| Ok(name.to_owned()))?,
+        };
+        Ok((config, auth))
+    }
+
+    /// `mcpBaseUrl` without a final slash.
+    pub fn base(&self) -> &str {
+        self.base_url.as_str().trim_end_matches('/')
+    }
+
+    /// The URL that clients connect to.
+    pub fn endpoint(&self) -> String {
+        format!("{}{}", self.base(), self.mcp_path)
+    }
+
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.listen_host) && self.base_url.host_str().is_some_and(is_loopback)
+    }
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    ["localhost", "127.0.0.1", "::1", "[::1]"].iter().any(|name| host.eq_ignore_ascii_case(name))
+}
+
+fn read_auth(mut auth: Section) -> Result<AuthMode> {
+    let mode = auth.text("mode")?;
+    let fix = auth.error("mode", r#"must be "token" (one generated bearer token) or "open" (no check at all)"#);
+    auth.finish()?;
+    match mode.as_deref() {
+        Some("token") => Ok(AuthMode::Token),
+        Some("open") => Ok(AuthMode::Open),
+        _ => Err(fix),
+    }
+}
+
+fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let plain = |url: &Url| url.username().is_empty() && url.query().is_none() && url.fragment().is_none();
+    url.filter(plain).ok_or("must be a scheme and a host, such as https://notes.example")
+}
+
+fn check_mcp_path(path: &str) -> Result<(), &'static str> {
+    let segments: Vec<&str> = path.strip_prefix('/').ok_or("must start with /, such as /mcp")?.split('/').collect();
+    if segments.iter().any(|segment| matches!(*segment, "" | "." | "..")) {
+        Err("must not end with / or have an empty, . or .. segment")
+    } else if path.contains(|c: char| !c.is_ascii_graphic() || "?#%\\{}".contains(c)) {
+        Err("must be ASCII without white space or any of ? # % \\ { }")
+    } else if segments.first().is_some_and(|first| RESERVED_SEGMENTS.contains(first)) {
+        Err("must not start with /up, /.well-known, /authorize, /token or /register")
+    } else {
+        Ok(())
+    }
+}
+
+fn host(entry: &str) -> Result<String, &'static str> {
+    let is_host = !entry.contains(['/', '*']) && web_url(&format!("http://{entry}")).is_ok();
+    is_host.then(|| entry.to_ascii_lowercase()).ok_or("must be a host name without a scheme, such as notes.example")
+}
+
+fn origin(entry: &str) -> Result<String, &'static str> {
+    match Url::parse(entry) {
+        Ok(url) if url.origin().is_tuple() => Ok(url.origin().ascii_serialization()),
+        // Apps and browser extensions have schemes of their own.
+        Ok(url) if url.has_host() => Ok(entry.trim_end_matches('/').to_ascii_lowercase()),
+        _ => Err("must be a scheme and a host, such as https://app.example"),
+    }
+}
+
+fn address_range(entry: &str) -> Result<IpNet, &'static str> {
+    let single = |_| entry.parse::<IpAddr>().map(|address| address.to_canonical().into());
+    entry.parse().or_else(single).map_err(|_| "must be an IP address or a range, such as 10.0.0.0/8")
+}

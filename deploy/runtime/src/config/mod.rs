@@ -1,0 +1,93 @@
+//! The configuration. Both services read all of it, so that either reports a bad key.
+
+mod gateway;
+mod section;
+mod source;
+#[cfg(test)]
+mod tests;
+mod vaults;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+pub use self::gateway::{AuthMode, GatewayConfig, is_loopback};
+use self::section::Section;
+pub use self::source::Source;
+pub use self::vaults::{VaultConfig, VaultsConfig, clean_path};
+
+/// The room in a Unix socket address on macOS, where it is smallest.
+const MAX_SOCKET_PATH_BYTES: usize = 103;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub state_dir: PathBuf,
+    pub log_file: Option<PathBuf>,
+    pub read_only: bool,
+    pub gateway: GatewayConfig,
+    pub service: VaultsConfig,
+}
+
+impl Config {
+    fn read(mut root: Section) -> Result<Self> {
+        let (gateway, chosen_auth) = GatewayConfig::read(&mut root)?;
+        let service = VaultsConfig::read(&mut root)?;
+        let (state_dir, log_file, read_only) = (root.path("stateDir")?, root.path("logFile")?, root.flag("readOnly")?);
+        root.finish()?;
+
+        if chosen_auth.is_none() && !gateway.is_local() {
+            bail!(
+                "auth: must be set when listenHost or mcpBaseUrl is not loopback. Add \"auth\": {{\"mode\": \"token\"}} \
+                 to require a generated bearer token or, on a private network only, \"auth\": {{\"mode\": \"open\"}}"
+            );
+        }
+        if log_file.as_ref().is_some_and(|path| path.is_relative()) {
+            bail!("logFile: must be an absolute path, such as /var/log/vaultgate.log");
+        }
+        let state_dir = state_dir.or_else(default_state_dir).context("stateDir: must be set when HOME is not")?;
+        let config = Self { state_dir: std::path::absolute(state_dir)?, log_file, read_only, gateway, service };
+        if config.vault_socket().as_os_str().len() > MAX_SOCKET_PATH_BYTES {
+            bail!("stateDir: {} is too long to hold a Unix socket. Choose a shorter path", config.state_dir.display());
+        }
+        Ok(config)
+    }
+
+    /// Where the vault service listens.
+    pub fn vault_socket(&self) -> PathBuf {
+        self.state_dir.join("run/grpc")
+    }
+
+    /// What must hold before vaults are served. It looks at their folders, so the gateway does not call it.
+    pub fn check_vaults(&self) -> Result<()> {
+        if self.service.vaults.is_empty() {
+            bail!(
+                "vaults: there is none to serve. Run `vaultgate up ~/Notes`, try `vaultgate up --demo`, \
+                 or add \"vaults\": {{\"notes\": {{\"path\": \"~/Notes\"}}}} to the config file"
+            );
+        }
+        let private = [("stateDir", Some(&self.state_dir)), ("logFile", self.log_file.as_ref())];
+        for vault in &self.service.vaults {
+            let inside = |path: &PathBuf| real_path(path).starts_with(real_path(&vault.path));
+            if let Some((key, _)) = private.iter().find(|(_, path)| path.is_some_and(inside)) {
+                bail!("{key}: lies inside the vault {}. Choose a place outside every vault", vault.path.display());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The canonical form of a path whose last parts need not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    let resolved = |ancestor: &Path| {
+        let rest = path.strip_prefix(ancestor).ok()?;
+        Some(ancestor.canonicalize().ok()?.components().chain(rest.components()).collect())
+    };
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
+}
+
+fn default_state_dir() -> Option<PathBuf> {
+    let under_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
+    let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(named.or_else(|| Some(env::home_dir()?.join(under_home)))?.join("vaultgate"))
+}

@@ -1,0 +1,100 @@
+//! The keys that the vault service owns.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::section::Section;
+
+/// One vault with all that applies to it. It serialises as an entry of `vaults`.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VaultConfig {
+    #[serde(skip)]
+    pub name: String,
+    pub path: PathBuf,
+    /// Cleaned paths from the vault's root, the top-level ones included.
+    pub deny_paths: Vec<String>,
+    pub reconcile_interval_seconds: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct VaultsConfig {
+    /// Sorted by name.
+    pub vaults: Vec<VaultConfig>,
+    /// The top-level policy, with no name or path.
+    pub defaults: VaultConfig,
+    pub read_max_bytes: u64,
+    pub read_note_max_chars: u64,
+}
+
+impl VaultsConfig {
+    pub(super) fn read(root: &mut Section) -> Result<Self> {
+        let built_in = VaultConfig {
+            name: String::new(),
+            path: PathBuf::new(),
+            deny_paths: Vec::new(),
+            reconcile_interval_seconds: 300,
+        };
+        let defaults = built_in.overlaid(root)?;
+        let entries = root.section("vaults")?.map(|vaults| vaults.into_members(r#"{"path": "/home/me/Notes"}"#));
+
+        let mut vaults = Vec::new();
+        for (name, mut entry) in entries.transpose()?.unwrap_or_default() {
+            if name.trim().is_empty() || name.contains(char::is_control) {
+                return Err(root.error("vaults", format!("{name:?} is no name. Use a word, such as \"notes\"")));
+            }
+            let (path, policy) = (entry.path("path")?, defaults.overlaid(&mut entry)?);
+            let no_path = entry.error("path", "is required. Give the vault's folder");
+            entry.finish()?;
+            vaults.push(VaultConfig { name, path: std::path::absolute(path.ok_or(no_path)?)?, ..policy });
+        }
+        vaults.sort_by(|one, other| one.name.cmp(&other.name));
+
+        Ok(Self {
+            vaults,
+            defaults,
+            read_max_bytes: root.integer("readMaxBytes", 10 << 20, 1..=u32::MAX.into())?,
+            read_note_max_chars: root.integer("readNoteMaxChars", 50_000, 1..=u32::MAX.into())?,
+        })
+    }
+}
+
+impl VaultConfig {
+    /// Reads the keys that may stand at the top level or in a vault.
+    fn overlaid(&self, section: &mut Section) -> Result<Self> {
+        let mut config = self.clone();
+        for path in section.list("denyPaths", deny_path)? {
+            if !path.is_empty() && !config.deny_paths.contains(&path) {
+                config.deny_paths.push(path);
+            }
+        }
+        config.reconcile_interval_seconds =
+            section.integer("reconcileIntervalSeconds", self.reconcile_interval_seconds, 0..=u32::MAX.into())?;
+        Ok(config)
+    }
+
+    pub fn reconcile_interval(&self) -> Option<Duration> {
+        (self.reconcile_interval_seconds > 0).then(|| Duration::from_secs(self.reconcile_interval_seconds))
+    }
+}
+
+/// Drops empty and `.` segments and applies `..`. `None` if the path climbs above where it starts.
+pub fn clean_path(path: &str) -> Option<String> {
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()?),
+            name => segments.push(name),
+        }
+    }
+    Some(segments.join("/"))
+}
+
+fn deny_path(entry: &str) -> Result<String, &'static str> {
+    // A path copied on Windows has backslashes.
+    clean_path(&entry.replace('\\', "/")).ok_or("leaves the vault. Give a path from the vault's root")
+}

@@ -1,0 +1,8 @@
+//! What both of vaultgate's services need: configuration, the log, the state folder, start-up and shutdown.
+
+pub mod config;
+pub mod fold;
+pub mod log;
+pub mod process;
+pub mod state;
+pub mod text;

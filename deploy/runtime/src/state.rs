@@ -1,0 +1,48 @@
+//! The state folder. Each service owns a private subfolder, locked against a second instance.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tokio::net::UnixListener;
+
+/// Holds the lock until it is dropped.
+pub struct StateFolder {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+impl StateFolder {
+    pub fn claim(state_dir: &Path, service: &str) -> Result<Self> {
+        let path = state_dir.join(service);
+        create_private(&path)?;
+        let lock = File::create(path.join("lock")).with_context(|| unusable(&path))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => bail!(
+                "stateDir: another vaultgate is using {}. Stop it, let it serve all your vaults, \
+                 or give this one its own stateDir",
+                state_dir.display()
+            ),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| unusable(&path)),
+        }
+    }
+}
+
+/// Creates a folder that only its owner can enter, or makes an existing one so.
+pub fn create_private(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o700))).with_context(|| unusable(path))
+}
+
+/// Listens on a socket in a private folder. The caller holds the state lock, so a socket that is there is stale.
+pub fn bind_private(socket: &Path) -> Result<UnixListener> {
+    socket.parent().map(create_private).transpose()?;
+    let _ = fs::remove_file(socket);
+    UnixListener::bind(socket).with_context(|| unusable(socket))
+}
+
+fn unusable(path: &Path) -> String {
+    format!("stateDir: cannot use {}. Choose a folder that this user can write", path.display())
+}

@@ -1,0 +1,77 @@
+//! The gateway: MCP over HTTP in front, gRPC to the vault service behind. It never opens a vault.
+
+mod audit;
+mod auth;
+mod http;
+mod mcp;
+mod tools;
+mod vault_client;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use vaultgate_runtime::config::GatewayConfig;
+use vaultgate_runtime::process::{self, GRACE};
+use vaultgate_runtime::state::StateFolder;
+
+pub use crate::auth::token::read as read_token;
+pub use crate::tools::reference;
+pub use crate::vault_client::VaultClient;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(clap::Parser, Debug)]
+#[command(version, about = None)]
+pub struct Options {
+    #[command(flatten)]
+    process: process::Options,
+
+    /// Serve one `echo` tool and no vault, to prove a tunnel and sign-in
+    #[arg(long)]
+    smoke: bool,
+}
+
+/// What every request shares.
+struct App {
+    config: GatewayConfig,
+    auth: auth::Auth,
+    tools: tools::Toolbox,
+    sessions: mcp::Sessions,
+    /// Cancelled at shutdown, which ends the event streams.
+    closing: CancellationToken,
+}
+
+/// Serves until a signal asks it to stop.
+pub async fn serve(options: Options) -> Result<()> {
+    let (config, stop) = options.process.start()?;
+    let _state = StateFolder::claim(&config.state_dir, "gateway")?;
+    let closing = CancellationToken::new();
+    let app = Arc::new(App {
+        auth: auth::Auth::new(&config)?,
+        tools: tools::Toolbox::new(&config, options.smoke)?,
+        sessions: mcp::Sessions::new(config.gateway.session_timeout, closing.clone()),
+        config: config.gateway,
+        closing,
+    });
+
+    let (host, port) = (&app.config.listen_host, app.config.listen_port);
+    let listener = TcpListener::bind((host.as_str(), port)).await.with_context(|| {
+        format!("listenPort: cannot listen on {host}:{port}. Stop what uses it, or choose another port or listenHost")
+    })?;
+    audit::start(&format!("{host}:{port}"), app.auth.is_on(), config.log_file.is_some());
+    tracing::info!("vaultgate server listening on {host}:{port}");
+    options.process.announce_listening();
+
+    let grace = async {
+        audit::stop(stop.requested(|| {}).await);
+        app.closing.cancel();
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        served = http::serve(listener, app.clone()) => served.context("the HTTP server failed"),
+        () = app.sessions.expire_forever() => Ok(()),
+        () = grace => Ok(()),
+    }
+}

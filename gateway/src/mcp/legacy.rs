@@ -1,0 +1,149 @@
+//! MCP 2024-11-05 to 2025-11-25: `initialize`, sessions, and answers as events. With `stateless`, there are no
+//! sessions and answers are plain JSON.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use rmcp::model::{ErrorCode, InitializeResult, ProtocolVersion, ServerResult};
+use serde_json::Value;
+
+use super::message::{Answer, Fault, Request};
+use super::sessions::InUse;
+use super::{Exchange, Outcome, PROTOCOL_VERSION, SESSION_ID, methods, refuse, reply};
+use crate::audit;
+use crate::http::{header, json_error};
+
+/// The one revision that has batches. It is also what a request without a version header means.
+const WITH_BATCHES: ProtocolVersion = ProtocolVersion::V_2025_03_26;
+const MAX_BATCH: usize = 32;
+
+fn known_version(name: &str) -> Option<ProtocolVersion> {
+    ProtocolVersion::KNOWN_VERSIONS.iter().find(|version| version.as_str() == name).cloned()
+}
+
+pub async fn post(mut exchange: Exchange, message: Value) -> Outcome {
+    exchange.check_version()?;
+    let request = match message {
+        Value::Array(messages) if (1..=MAX_BATCH).contains(&messages.len()) && exchange.takes_batches() => {
+            return batch(exchange, messages).await;
+        }
+        message => Request::read(message).or_else(|fault| refuse(fault.answering(Value::Null)))?,
+    };
+    if let Some(request) = request.as_ref().filter(|request| request.method == "initialize") {
+        return initialize(exchange, request);
+    }
+    let session = exchange.join_session()?;
+    let Some(request) = request else { return Ok(StatusCode::ACCEPTED.into_response()) };
+    Ok(respond(exchange.answer_request(request).await, session.as_ref()))
+}
+
+async fn batch(mut exchange: Exchange, messages: Vec<Value>) -> Outcome {
+    let session = exchange.join_session()?;
+    let mut answers = Vec::new();
+    for message in messages {
+        match Request::read(message) {
+            Ok(Some(request)) => answers.push(exchange.answer_request(request).await),
+            Ok(None) => {}
+            Err(fault) => answers.push(fault.answering(Value::Null)),
+        }
+    }
+    Ok(match session {
+        _ if answers.is_empty() => StatusCode::ACCEPTED.into_response(),
+        Some(session) => {
+            in_session(&session, reply::events(answers.iter().flat_map(reply::event).collect::<Vec<u8>>()))
+        }
+        None => Json(answers).into_response(),
+    })
+}
+
+fn initialize(mut exchange: Exchange, request: &Request) -> Outcome {
+    let asked = request.params.get("protocolVersion").and_then(Value::as_str).and_then(known_version);
+    let newest = ProtocolVersion::LATEST_WITH_INITIALIZE;
+    let version = asked.filter(|asked| asked.as_str() <= newest.as_str()).unwrap_or(newest);
+    exchange.name_client(request.params.get("clientInfo"));
+
+    let app = &exchange.app;
+    let session =
+        (!app.config.stateless).then(|| app.sessions.open(&exchange.identity.user, &exchange.client, version.clone()));
+    if let Some(None) = session {
+        let full = Fault::new(ErrorCode::INTERNAL_ERROR, "session table full").status(StatusCode::SERVICE_UNAVAILABLE);
+        return refuse(full.answering(request.id.clone()));
+    }
+    let session = session.flatten();
+    exchange.audit.session = session.as_ref().map(|session| audit::session_prefix(&session.id)).unwrap_or_default();
+    audit::login(&exchange.audit, app.auth.is_on().then_some(exchange.identity.role));
+
+    let mut result = InitializeResult::new(methods::capabilities())
+        .with_server_info(methods::server_info())
+        .with_instructions(methods::INSTRUCTIONS);
+    result.protocol_version = version;
+    Ok(respond(Answer::new(request.id.clone(), Ok(ServerResult::InitializeResult(result))), session.as_ref()))
+}
+
+/// The stream carries nothing but keep-alives, since the server has nothing to announce.
+pub fn open_stream(mut exchange: Exchange) -> Outcome {
+    exchange.check_version()?;
+    let session = exchange.session()?;
+    let (id, end) = (session.id.clone(), exchange.app.sessions.replace_stream(&session));
+    Ok(([(SESSION_ID, id)], reply::open_stream(None, end, session)).into_response())
+}
+
+pub fn end_session(mut exchange: Exchange) -> Outcome {
+    exchange.check_version()?;
+    let session = exchange.session()?;
+    exchange.app.sessions.end(&session);
+    audit::session_end(&exchange.audit);
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+fn respond(answer: Answer, session: Option<&InUse>) -> Response {
+    match session {
+        Some(session) if answer.status == StatusCode::OK => in_session(session, reply::events(reply::event(&answer))),
+        _ => answer.into_response(),
+    }
+}
+
+fn in_session(session: &InUse, response: Response) -> Response {
+    ([(SESSION_ID, session.id.as_str())], response).into_response()
+}
+
+impl Exchange {
+    /// Some clients send the header twice, which reads as a list.
+    fn check_version(&self) -> Outcome<()> {
+        let values = self.headers.get_all(PROTOCOL_VERSION).iter().map(|value| value.to_str().unwrap_or("?"));
+        match values.flat_map(|value| value.split(',')).map(str::trim).find(|name| known_version(name).is_none()) {
+            Some(name) => {
+                refuse(json_error(StatusCode::BAD_REQUEST, &format!("unsupported MCP-Protocol-Version: {name}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn takes_batches(&self) -> bool {
+        let session = header(&self.headers, SESSION_ID).and_then(|id| self.app.sessions.get(id));
+        let negotiated = session.map_or(self.app.config.stateless, |session| session.version == WITH_BATCHES);
+        negotiated && header(&self.headers, PROTOCOL_VERSION).is_none_or(|name| name == WITH_BATCHES.as_str())
+    }
+
+    fn join_session(&mut self) -> Outcome<Option<InUse>> {
+        (!self.app.config.stateless).then(|| self.session()).transpose()
+    }
+
+    fn session(&mut self) -> Outcome<InUse> {
+        let Some(session) = header(&self.headers, SESSION_ID).and_then(|id| self.app.sessions.get(id)) else {
+            return refuse(json_error(StatusCode::NOT_FOUND, "session not found"));
+        };
+        (self.audit.session, self.client) = (audit::session_prefix(&session.id), session.client.clone());
+        Ok(session)
+    }
+
+    async fn answer_request(&self, Request { id, method, params }: Request) -> Answer {
+        let mut outcome =
+            if method == "ping" { Ok(ServerResult::empty(())) } else { self.run(&method, params, false).await };
+        if let Ok(result) = &mut outcome {
+            result.strip_result_type_for_legacy_peer();
+            result.strip_cache_hints_for_legacy_peer();
+        }
+        Answer::new(id, outcome)
+    }
+}

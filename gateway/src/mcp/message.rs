@@ -1,0 +1,100 @@
+//! JSON-RPC's envelope.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
+use axum::response::{IntoResponse, Response};
+use rmcp::model::{ErrorCode, ErrorData, ServerResult};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+/// From the range that JSON-RPC leaves to servers.
+const RATE_LIMITED: ErrorCode = ErrorCode(-32000);
+
+pub struct Request {
+    pub id: Value,
+    pub method: String,
+    pub params: Map<String, Value>,
+}
+
+impl Request {
+    /// `None` is a message that needs no answer: a notification, or a client's own answer.
+    pub fn read(message: Value) -> Result<Option<Self>, Fault> {
+        let invalid = |why: &str| Err(Fault::new(ErrorCode::INVALID_REQUEST, why).status(StatusCode::BAD_REQUEST));
+        let Value::Object(mut message) = message else {
+            return invalid("send one JSON-RPC object; only MCP 2025-03-26 has batches");
+        };
+        let is_answer = message.contains_key("result") || message.contains_key("error");
+        let mut take = |key: &str| message.get_mut(key).map(Value::take).unwrap_or_default();
+        match (take("id"), take("method"), take("params")) {
+            (Value::Null, ..) => Ok(None),
+            (_, Value::Null, _) if is_answer => Ok(None),
+            (id @ (Value::String(_) | Value::Number(_)), Value::String(method), params) => match params {
+                Value::Object(params) => Ok(Some(Self { id, method, params })),
+                Value::Null => Ok(Some(Self { id, method, params: Map::new() })),
+                _ => invalid("params must be an object"),
+            },
+            _ => invalid("a request needs a string method, and a string or number id"),
+        }
+    }
+}
+
+/// A JSON-RPC error, and the HTTP status that it has when it is the whole answer.
+pub struct Fault {
+    pub error: Box<ErrorData>,
+    pub status: StatusCode,
+    retry_after: Option<u64>,
+}
+
+impl Fault {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { error: ErrorData::new(code, message.into(), None).into(), status: StatusCode::OK, retry_after: None }
+    }
+
+    pub fn rate_limited(wait: Duration) -> Self {
+        let seconds = wait.as_secs() + 1;
+        let fault = Self::new(RATE_LIMITED, format!("Too many calls (rateLimitPerMinute). Retry in {seconds} s."));
+        Self { retry_after: Some(seconds), ..fault.status(StatusCode::TOO_MANY_REQUESTS) }
+    }
+
+    pub fn status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn answering(self, id: Value) -> Answer {
+        Answer::new(id, Err(self))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Answer {
+    jsonrpc: &'static str,
+    id: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<ServerResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Box<ErrorData>>,
+    #[serde(skip)]
+    pub status: StatusCode,
+    #[serde(skip)]
+    retry_after: Option<u64>,
+}
+
+impl Answer {
+    pub fn new(id: Value, outcome: Result<ServerResult, Fault>) -> Self {
+        let bare = Self { jsonrpc: "2.0", id, result: None, error: None, status: StatusCode::OK, retry_after: None };
+        match outcome {
+            Ok(result) => Self { result: Some(result), ..bare },
+            Err(Fault { error, status, retry_after }) => Self { error: Some(error), status, retry_after, ..bare },
+        }
+    }
+}
+
+/// As plain JSON.
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        (self.status, self.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]), Json(self)).into_response()
+    }
+}

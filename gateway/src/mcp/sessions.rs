@@ -1,0 +1,121 @@
+//! The sessions of the legacy protocol. They live in memory; a client whose session is gone starts another.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rmcp::model::ProtocolVersion;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::audit;
+
+const MAX_SESSIONS: usize = 1000;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
+
+pub struct Sessions {
+    table: Mutex<HashMap<String, Arc<Session>>>,
+    timeout: Duration,
+    closing: CancellationToken,
+}
+
+pub struct Session {
+    pub id: String,
+    pub user: String,
+    pub client: String,
+    pub version: ProtocolVersion,
+    last_used: Mutex<Instant>,
+    /// Ends the session's event stream.
+    stream: Mutex<CancellationToken>,
+}
+
+/// Held by a running request or an open stream. A session in use does not expire.
+pub struct InUse(Arc<Session>);
+
+impl Sessions {
+    pub fn new(timeout: Duration, closing: CancellationToken) -> Self {
+        Self { table: Mutex::default(), timeout, closing }
+    }
+
+    /// `None` if the table is full.
+    pub fn open(&self, user: &str, client: &str, version: ProtocolVersion) -> Option<InUse> {
+        let mut table = self.table.lock();
+        (table.len() < MAX_SESSIONS).then(|| {
+            let (id, user, client) = (Uuid::new_v4().to_string(), user.to_owned(), client.to_owned());
+            let session =
+                Session { id, user, client, version, last_used: Instant::now().into(), stream: Mutex::default() };
+            InUse(table.entry(session.id.clone()).or_insert(session.into()).clone())
+        })
+    }
+
+    pub fn get(&self, id: &str) -> Option<InUse> {
+        self.table.lock().get(id).cloned().map(InUse)
+    }
+
+    pub fn end(&self, session: &Session) {
+        self.table.lock().remove(&session.id);
+        session.stream.lock().cancel();
+    }
+
+    /// Ends the session's stream, if it has one, and returns what ends the next.
+    pub fn replace_stream(&self, session: &Session) -> CancellationToken {
+        let end = self.closing.child_token();
+        std::mem::replace(&mut *session.stream.lock(), end.clone()).cancel();
+        end
+    }
+
+    pub async fn expire_forever(&self) {
+        loop {
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            self.expire(Instant::now());
+        }
+    }
+
+    fn expire(&self, now: Instant) {
+        self.table.lock().retain(|id, session| {
+            let idle = now.saturating_duration_since(*session.last_used.lock());
+            let expired = Arc::strong_count(session) == 1 && idle >= self.timeout;
+            if expired {
+                audit::session_expired(&session.user, id, idle);
+            }
+            !expired
+        });
+    }
+}
+
+impl Deref for InUse {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.0
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        *self.last_used.lock() = Instant::now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TIMEOUT: Duration = Duration::from_secs(1800);
+
+    #[test]
+    fn only_an_unused_session_expires_and_only_after_the_timeout() {
+        let sessions = Sessions::new(TIMEOUT, CancellationToken::new());
+        let open = || sessions.open("", "", ProtocolVersion::LATEST_WITH_INITIALIZE).unwrap();
+        let started = Instant::now();
+        let (streaming, idle) = (open(), open().id.clone());
+
+        sessions.expire(started + TIMEOUT / 2);
+        assert!(sessions.get(&idle).is_some());
+        sessions.expire(Instant::now() + TIMEOUT);
+        assert!(sessions.get(&idle).is_none());
+        assert!(sessions.get(&streaming.id).is_some());
+    }
+}

@@ -1,0 +1,119 @@
+//! The tools. Each is declared once, in `reading` or `writing`. The list, the dispatch, the read-only filter and
+//! the reference page all come from that.
+
+mod arguments;
+mod reading;
+mod reference;
+mod render;
+mod tool;
+mod writing;
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use anyhow::bail;
+use governor::clock::Clock;
+use governor::{DefaultKeyedRateLimiter, Quota};
+use rmcp::model::ContentBlock;
+use serde_json::{Map, Value};
+use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role};
+use vaultgate_runtime::config::Config;
+use vaultgate_runtime::text::nearest;
+
+pub use self::reference::reference;
+use self::tool::Tool;
+use crate::audit;
+use crate::vault_client::VaultClient;
+
+pub struct Toolbox {
+    tools: Vec<Tool>,
+    vaults: VaultClient,
+    /// By user. Users are few, so it needs no pruning.
+    rate: Option<DefaultKeyedRateLimiter<String>>,
+}
+
+pub enum Refusal {
+    RateLimited(Duration),
+    UnknownTool(Error),
+    Failed(Error),
+}
+
+fn declared() -> Vec<Tool> {
+    reading::tools().into_iter().chain(writing::tools()).collect()
+}
+
+impl Toolbox {
+    pub fn new(config: &Config, smoke: bool) -> anyhow::Result<Self> {
+        let (mut tools, disabled) = (declared(), &config.gateway.disabled_tools);
+        let names = || tools.iter().map(|tool| tool.name);
+        if let Some(name) = disabled.iter().find(|name| names().all(|known| known != *name)) {
+            bail!(
+                "disabledTools: there is no tool {name:?}. Did you mean {}?",
+                nearest(name, names()).unwrap_or_default()
+            );
+        }
+        tools.retain(|tool| disabled.iter().all(|name| name != tool.name));
+        let quota = NonZeroU32::new(config.gateway.rate_limit_per_minute).map(Quota::per_minute);
+        Ok(Self {
+            tools: if smoke { vec![reading::echo()] } else { tools },
+            vaults: VaultClient::new(&config.vault_socket())?,
+            rate: quota.map(DefaultKeyedRateLimiter::keyed),
+        })
+    }
+
+    pub fn list(&self, role: Role) -> Vec<rmcp::model::Tool> {
+        self.tools.iter().filter(|tool| tool.allows(role)).map(Tool::listing).collect()
+    }
+
+    pub async fn call(
+        &self,
+        caller: Caller,
+        context: &audit::Context,
+        name: &str,
+        arguments: Map<String, Value>,
+    ) -> std::result::Result<Vec<ContentBlock>, Refusal> {
+        if let Some(rate) = &self.rate
+            && let Err(refused) = rate.check_key(&caller.user)
+        {
+            return Err(Refusal::RateLimited(refused.wait_time_from(rate.clock().now())));
+        }
+        let record = audit::ToolCall::start(context, name, &arguments);
+        let Some(tool) = self.tools.iter().find(|tool| tool.name == name) else {
+            let unknown = Error::invalid(format!("Unknown tool: {name}"));
+            record.finish(Some(&unknown));
+            return Err(Refusal::UnknownTool(unknown));
+        };
+        let outcome = self.dispatch(tool, caller, arguments).await;
+        record.finish(outcome.as_ref().err());
+        outcome.map_err(Refusal::Failed)
+    }
+
+    async fn dispatch(
+        &self,
+        tool: &Tool,
+        mut caller: Caller,
+        mut arguments: Map<String, Value>,
+    ) -> Result<Vec<ContentBlock>> {
+        if !tool.allows(caller.role()) {
+            return Err(Error::read_only());
+        }
+        arguments.retain(|_, value| !value.is_null());
+        let sent = tool.arguments.survey(&arguments);
+        if !sent.is_complete() {
+            return Err(self.incomplete(tool, &sent, &caller).await);
+        }
+        tool.arguments.check(tool.name, &arguments)?;
+        caller.vault = arguments.get(arguments::VAULT).and_then(Value::as_str).map(str::to_owned);
+
+        match tool.run(self.vaults.rpc(), &caller, arguments).await {
+            Err(error) if error.code == ErrorCode::VaultRequired => Err(self.incomplete(tool, &sent, &caller).await),
+            outcome => outcome,
+        }
+    }
+
+    async fn incomplete(&self, tool: &Tool, sent: &arguments::Sent<'_>, caller: &Caller) -> Error {
+        let vaults = if sent.lacks_vault { self.vaults.vaults(caller).await.unwrap_or_default() } else { Vec::new() };
+        let names: Vec<&str> = vaults.iter().map(|vault| vault.name.as_str()).collect();
+        tool.arguments.complaint(tool.name, sent, &names)
+    }
+}

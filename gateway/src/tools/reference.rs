@@ -1,0 +1,44 @@
+//! Writes `docs/tools.md` from the declarations.
+
+use super::arguments::{Argument, VAULT};
+use super::tool::{Effect, Tool};
+
+const INTRODUCTION: &str = "\
+# Tools
+
+<!-- Generated from gateway/src/tools and proto/vault.proto. To update it: UPDATE_DOCS=1 cargo test reference -->
+
+These are the descriptions that an agent sees. [Notes and links](notes.md) has the rules behind them.
+
+- Every tool but list-vaults also takes `vault`, which may be left out when there is one vault. `*` marks a required argument.
+- A failed call is a result with `isError`. Its text says what to send instead, and the vault is as it was.
+- A list stays under 45,000 characters. If it is cut, its last line gives the `offset` to go on from.
+- A write's second text item has the file's new `Last-Modified:` and the `Change:` id in the journal.
+- Times are UTC, as in `2026-09-20T10:15:00.000Z`. Characters are counted in UTF-16 code units. Lists are sorted by code point.
+";
+
+pub fn reference() -> String {
+    let (reading, writing): (Vec<Tool>, Vec<Tool>) =
+        super::declared().into_iter().partition(|tool| tool.effect == Effect::Reads);
+    let entries = |tools: Vec<Tool>| tools.iter().map(entry).collect::<String>();
+    format!(
+        "{INTRODUCTION}\n## Reading\n{}\n## Writing\n\nA read-only server neither lists nor runs these.\n{}",
+        entries(reading),
+        entries(writing)
+    )
+}
+
+fn entry(tool: &Tool) -> String {
+    let rows: String = tool.arguments.all.iter().filter(|argument| argument.name != VAULT).map(row).collect();
+    let table = if rows.is_empty() { rows } else { format!("\n| Argument | Type | Meaning |\n|---|---|---|\n{rows}") };
+    format!("\n### {}\n\n{}\n{table}", tool.name, tool.description)
+}
+
+fn row(argument: &Argument) -> String {
+    let kind = match argument.choices() {
+        choices if choices.is_empty() => argument.schema["type"].as_str().unwrap_or("any").to_owned(),
+        choices => format!("`{}`", choices.join("`, `")),
+    };
+    let meaning = argument.schema["description"].as_str().unwrap_or_default().replace('|', "\\|");
+    format!("| `{}`{} | {kind} | {meaning} |\n", argument.name, if argument.required { "*" } else { "" })
+}

@@ -1,0 +1,105 @@
+//! What a tool's declaration holds.
+
+use futures_util::future::{BoxFuture, FutureExt};
+use rmcp::model::{ContentBlock, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tonic::{Request, Status};
+use vaultgate_proto::{Caller, Error, Result, Role};
+
+use super::arguments::Arguments;
+use crate::vault_client::{Rpc, explain};
+
+/// What a tool does to the vault. It decides who may call it, and its annotations.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// Only adds, and a repeat changes nothing.
+    Adds,
+    /// Replaces or removes something, and a repeat changes nothing.
+    Alters,
+    /// Replaces or removes something, and a repeat may do so again.
+    Edits,
+}
+
+type Run =
+    dyn Fn(Rpc, &Caller, Map<String, Value>) -> Result<BoxFuture<'static, Result<Vec<ContentBlock>>>> + Send + Sync;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub title: String,
+    pub description: &'static str,
+    pub effect: Effect,
+    pub arguments: Arguments,
+    run: Box<Run>,
+}
+
+/// The unary RPC of this name, as [`Tool::new`] wants it.
+macro_rules! rpc {
+    ($method:ident) => {
+        |mut vault: $crate::vault_client::Rpc, request| async move { Ok(vault.$method(request).await?.into_inner()) }
+    };
+}
+pub(super) use rpc;
+
+impl Tool {
+    /// The request message `Q` is the tool's arguments. `render` puts the reply into words.
+    pub fn new<Q, R, Call>(
+        name: &'static str,
+        effect: Effect,
+        description: &'static str,
+        call: fn(Rpc, Request<Q>) -> Call,
+        render: fn(&Q, R) -> Vec<ContentBlock>,
+    ) -> Self
+    where
+        Q: DeserializeOwned + JsonSchema + Clone + Send + 'static,
+        R: 'static,
+        Call: Future<Output = std::result::Result<R, Status>> + Send + 'static,
+    {
+        let run = move |vault: Rpc, caller: &Caller, arguments: Map<String, Value>| {
+            let request: Q =
+                serde_json::from_value(arguments.into()).map_err(|error| Error::invalid(error.to_string()))?;
+            let reply = call(vault, caller.request(request.clone()));
+            let rendered = async move {
+                let reply = reply.await.map_err(|status| explain(&status, effect != Effect::Reads))?;
+                Ok(render(&request, reply))
+            };
+            Ok(rendered.boxed())
+        };
+        let title = name[..1].to_uppercase() + &name[1..].replace('-', " ");
+        Self { name, title, description, effect, arguments: Arguments::of::<Q>(), run: Box::new(run) }
+    }
+
+    pub fn titled(self, title: &str) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
+    pub fn without_vault(self) -> Self {
+        Self { arguments: self.arguments.without_vault(), ..self }
+    }
+
+    /// Fails a call with an argument that the tool lacks, where ignoring it would give a wrong answer.
+    pub fn refusing(self, argument: &'static str, advice: &'static str) -> Self {
+        Self { arguments: self.arguments.refusing(argument, advice), ..self }
+    }
+
+    pub fn allows(&self, role: Role) -> bool {
+        self.effect == Effect::Reads || role == Role::Full
+    }
+
+    pub async fn run(&self, vault: Rpc, caller: &Caller, arguments: Map<String, Value>) -> Result<Vec<ContentBlock>> {
+        (self.run)(vault, caller, arguments)?.await
+    }
+
+    pub fn listing(&self) -> rmcp::model::Tool {
+        let annotations = ToolAnnotations::with_title(&self.title)
+            .read_only(self.effect == Effect::Reads)
+            .destructive(matches!(self.effect, Effect::Alters | Effect::Edits))
+            .idempotent(self.effect != Effect::Edits)
+            .open_world(false);
+        rmcp::model::Tool::new(self.name, self.description, self.arguments.schema())
+            .with_title(&self.title)
+            .with_annotations(annotations)
+    }
+}

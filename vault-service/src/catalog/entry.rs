@@ -1,0 +1,104 @@
+//! What the catalog knows of one file, and how it learns that.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+use vaultgate_runtime::fold::fold;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::link_key;
+use crate::markdown::{self, Link, Note};
+use crate::policy::{CheckedPath, extension, is_note};
+use crate::search::{Document, Trigrams};
+use crate::store::Stamp;
+
+#[derive(Debug)]
+pub struct Entry {
+    pub path: CheckedPath,
+    pub stamp: Stamp,
+    /// When this very file was created, in nanoseconds. Known for notes only.
+    pub born: i64,
+    pub facts: Facts,
+}
+
+/// All that follows from a file's path and content. It holds no text.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Facts {
+    /// A hash of path and content, by which the ranked index knows this version. 0 if the file was not read.
+    pub key: u64,
+    /// Distinct targets, unresolved: what they reach depends on the other files.
+    pub links: Box<[Box<str>]>,
+    /// As first written, without `#`.
+    pub tags: Box<[Box<str>]>,
+    pub trigrams: Trigrams,
+}
+
+impl Facts {
+    pub fn key_of(path: &str, bytes: &[u8]) -> u64 {
+        xxh3_64_with_seed(bytes, xxh3_64(path.as_bytes())) | 1
+    }
+
+    /// For a note or a canvas. A note also gives its document for the ranked index.
+    pub fn read(path: &str, bytes: &[u8]) -> (Self, Option<Document>) {
+        let (key, text) = (Self::key_of(path, bytes), markdown::readable(bytes));
+        if !is_note(path) {
+            return (Self { key, links: targets(&links_in(path, &text)), ..Self::default() }, None);
+        }
+        let note = Note::parse(&text);
+        let mut seen = foldhash::HashSet::default();
+        let tags: Box<[Box<str>]> = note.tags().filter(|tag| seen.insert(fold(tag))).map(Into::into).collect();
+        let document = Document::new(key, path, &note);
+        (Self { key, links: targets(&note.links), tags, trigrams: Trigrams::of(&fold(&text)) }, Some(document))
+    }
+}
+
+impl Entry {
+    /// The targets of its links that have this [`link_key`].
+    pub fn links_named(&self, key: &str) -> impl Iterator<Item = &str> {
+        // They are sorted by key, as a hub note may have thousands.
+        let first = self.facts.links.partition_point(|target| *link_key(target) < *key);
+        self.facts.links[first..].iter().map(|target| &**target).take_while(move |target| link_key(target) == key)
+    }
+
+    /// Its key in the ranked index, if it has a document there.
+    pub fn document_key(&self) -> Option<u64> {
+        (self.facts.key != 0 && is_note(&self.path)).then_some(self.facts.key)
+    }
+}
+
+pub fn can_link(path: &str) -> bool {
+    is_note(path) || extension(path).is_some_and(|extension| extension.eq_ignore_ascii_case("canvas"))
+}
+
+/// The links of a file that [`can_link`], in order.
+pub fn links_in(path: &str, text: &str) -> Vec<Link> {
+    if is_note(path) { Note::parse(text).links } else { markdown::canvas::links(text) }
+}
+
+fn targets(links: &[Link]) -> Box<[Box<str>]> {
+    let mut targets: Vec<&str> = links.iter().map(|link| link.target.as_str()).collect();
+    targets.sort_by_cached_key(|target| (link_key(target), *target));
+    targets.dedup();
+    targets.into_iter().map(Into::into).collect()
+}
+
+/// Entries sort by path, so that every set of them is in listing order.
+impl Ord for Entry {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.path.cmp(&other.path)
+    }
+}
+
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl Eq for Entry {}

@@ -1,0 +1,174 @@
+//! Keeps the catalog and the ranked index equal to the files. The watcher, the reconcile and our own commits
+//! all end in [`Index::update`].
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::panic::catch_unwind;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use rayon::prelude::*;
+use vaultgate_proto::{Error, ErrorCode, Result};
+
+use super::cache::Cache;
+use super::entry::Facts;
+use super::upkeep::Chores;
+use super::{Catalog, Entry, Seen, can_link};
+use crate::changeset::MAX_TEXT_BYTES;
+use crate::policy::{CheckedPath, Gate, ScanPath};
+use crate::search::Ranked;
+use crate::store::{Kind, Stamp, Store, Watcher};
+
+/// How much text is read before it is indexed and let go.
+const BATCH_BYTES: u64 = 24 << 20;
+
+pub struct Index {
+    pub gate: Gate,
+    pub store: Arc<Store>,
+    pub ranked: Ranked,
+    pub(super) cache: Cache,
+    pub(super) chores: Arc<Chores>,
+    catalog: RwLock<Catalog>,
+    /// Held from reading a file to publishing it, so that an older reading never follows a newer one.
+    updating: Mutex<()>,
+    watcher: Watcher,
+}
+
+/// How far the first scan has come, in files.
+#[derive(Default)]
+pub struct Progress {
+    pub done: AtomicU64,
+    pub total: AtomicU64,
+}
+
+impl Index {
+    /// Loads the cache and brings it up to date. It returns only a complete index.
+    pub fn open(store: Arc<Store>, deny_paths: &[String], cache: &Path, progress: &Progress) -> anyhow::Result<Self> {
+        let gate = Gate::new(deny_paths);
+        let (cache, ranked, catalog) = Cache::open(cache, deny_paths, &gate)?;
+        let chores = Arc::new(Chores::default());
+        let reporter = chores.clone();
+        let watcher = store.watcher(move |path| reporter.report(path));
+        let index =
+            Self { gate, store, ranked, cache, chores, catalog: catalog.into(), updating: Mutex::new(()), watcher };
+        index.refresh([ScanPath::root()].into(), progress);
+        Ok(index)
+    }
+
+    /// Hold it briefly: a waiting update keeps other readers out.
+    pub fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
+        self.catalog.read()
+    }
+
+    /// Whether [`Self::catalog`] would have to wait.
+    pub fn is_being_updated(&self) -> bool {
+        self.catalog.try_read().is_none()
+    }
+
+    /// Reads these paths again, and whatever beneath them differs from the catalog.
+    pub(super) fn refresh(&self, scopes: BTreeSet<ScanPath>, progress: &Progress) {
+        let mut sizes = BTreeMap::new();
+        for scope in scopes {
+            let found = self.store.look(&scope);
+            self.differences(&scope, found.is_some_and(|(kind, _)| kind == Kind::Folder), &mut sizes);
+            if !scope.is_empty() {
+                sizes.insert(scope, found.map_or(0, |(_, stamp)| stamp.size));
+            }
+        }
+        progress.total.store(sizes.len() as u64, Relaxed);
+
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut remaining = sizes.into_iter().peekable();
+        while let Some((path, size)) = remaining.next() {
+            bytes += if can_link(&path) { size } else { 0 };
+            batch.push(path);
+            if bytes >= BATCH_BYTES || remaining.peek().is_none() {
+                self.update(&batch);
+                if self.ranked.is_backed_up() {
+                    self.flush();
+                }
+                progress.done.fetch_add(batch.len() as u64, Relaxed);
+                (batch, bytes) = (Vec::new(), 0);
+            }
+        }
+    }
+
+    /// It holds no lock while it walks, so writes go on. A false alarm only costs a second look.
+    fn differences(&self, scope: &ScanPath, is_folder: bool, sizes: &mut BTreeMap<ScanPath, u64>) {
+        let found = if is_folder { self.store.walk(scope, |folder| self.watcher.cover(folder)) } else { Vec::new() };
+        let present: foldhash::HashSet<&ScanPath> = found.iter().map(|(path, ..)| path).collect();
+        let catalog = self.catalog();
+        let known = catalog.file_names.beneath(scope).chain(catalog.folder_names.beneath(scope));
+        sizes.extend(known.filter(|path| !present.contains(path)).map(|path| (path.clone(), 0)));
+
+        // Sync tools restore old mtimes, so any difference counts.
+        let is_known = |path: &ScanPath, kind: Kind, stamp: &Stamp| match catalog.get(path) {
+            _ if kind == Kind::Folder => catalog.folder_names.contains(path),
+            Some(entry) => entry.stamp == *stamp,
+            None => catalog.file_names.contains(path),
+        };
+        let changed = found.iter().filter(|(path, kind, stamp)| !is_known(path, *kind, stamp));
+        sizes.extend(changed.map(|(path, _, stamp)| (path.clone(), stamp.size)));
+    }
+
+    /// Looks at each path and publishes what is there, all in one step.
+    pub fn update(&self, paths: &[ScanPath]) {
+        let _alone = self.updating.lock();
+        let seen: Vec<Seen> = paths.par_iter().map(|path| self.look(path)).collect();
+
+        let mut catalog = self.catalog.write();
+        let replaced: Vec<_> = paths.iter().zip(seen).filter_map(|(path, seen)| catalog.set(path, seen)).collect();
+        let keys = replaced.iter().filter_map(|old| old.document_key());
+        let outdated: Vec<u64> = keys.filter(|key| catalog.document(*key).is_none()).collect();
+        drop(catalog);
+        self.ranked.retire(outdated.into_iter());
+        self.chores.changed();
+    }
+
+    fn look(&self, path: &ScanPath) -> Seen {
+        let admitted = self.gate.admit(path);
+        let read = admitted.as_ref().filter(|path| can_link(path)).map(|path| self.read(path));
+        let failure = match read {
+            Some(Ok(entry)) => return Seen::File(entry),
+            Some(Err(error)) => Some(error),
+            None => None,
+        };
+        match (self.store.look(path), admitted) {
+            (Some((Kind::Folder, _)), _) => Seen::Folder,
+            (Some((Kind::File, _)), None) => Seen::DeniedFile,
+            (Some((Kind::File, mut stamp)), Some(path)) => {
+                if let Some(error) = failure {
+                    tracing::warn!("'{path}' is listed, but cannot be searched and its links are unknown: {error}");
+                    // A stamp that never matches has the next reconcile try again.
+                    stamp.ctime = if error.code == ErrorCode::TooLarge { stamp.ctime } else { 0 };
+                }
+                Seen::File(Arc::new(Entry { path, stamp, born: stamp.mtime, facts: Facts::default() }))
+            }
+            _ => Seen::Nothing,
+        }
+    }
+
+    fn read(&self, path: &CheckedPath) -> Result<Arc<Entry>> {
+        let file = self.store.open(path)?;
+        let bytes = file.read(MAX_TEXT_BYTES)?;
+        let known = self.catalog().get(path).cloned();
+        let facts = match known.filter(|known| known.facts.key == Facts::key_of(path, &bytes)) {
+            Some(known) => known.facts.clone(),
+            None => {
+                // A fault in a parser library must cost one note, not the vault.
+                let read = catch_unwind(|| Facts::read(path, &bytes));
+                let (facts, document) = read.map_err(|_| Error::internal("its Markdown cannot be parsed"))?;
+                document.into_iter().for_each(|document| self.ranked.add(document));
+                facts
+            }
+        };
+        Ok(Arc::new(Entry { path: path.clone(), stamp: file.stamp, born: file.birth().time, facts }))
+    }
+
+    pub(super) fn flush(&self) {
+        if let Err(error) = self.ranked.flush() {
+            tracing::warn!("cannot save the search index, so recent changes stay in memory: {error}");
+        }
+    }
+}

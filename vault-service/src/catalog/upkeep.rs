@@ -1,0 +1,122 @@
+//! The background work of an index: following the watcher, reconciling, and saving.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+use std::thread::Builder;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Index, Progress};
+use crate::policy::ScanPath;
+
+/// Changes gather for this long before the ranked index is committed.
+const FLUSH_DELAY: Duration = Duration::from_secs(2);
+/// The catalog is saved whole, so seldom. What a crash leaves unsaved is read again from the vault.
+const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Chores {
+    /// What the watcher has reported and nobody has looked at yet.
+    reported: Mutex<BTreeSet<ScanPath>>,
+    on_report: Condvar,
+    /// Held while reported paths are looked at.
+    following: Mutex<()>,
+    due: Mutex<Due>,
+    on_change: Condvar,
+}
+
+#[derive(Default)]
+struct Due {
+    flush: Option<Instant>,
+    unsaved: bool,
+}
+
+impl Chores {
+    pub fn report(&self, path: ScanPath) {
+        self.reported.lock().insert(path);
+        self.on_report.notify_one();
+    }
+
+    pub fn changed(&self) {
+        let mut due = self.due.lock();
+        due.unsaved = true;
+        if due.flush.is_none() {
+            due.flush = Some(Instant::now() + FLUSH_DELAY);
+            self.on_change.notify_one();
+        }
+    }
+}
+
+impl Index {
+    /// Starts two threads, so that saving never delays an editor's change.
+    pub fn keep_up(self: &Arc<Self>, reconcile_interval: Option<Duration>) -> io::Result<()> {
+        let (follower, keeper) = (self.clone(), self.clone());
+        Builder::new().name("follow".into()).spawn(move || {
+            loop {
+                follower.chores.on_report.wait_while(&mut follower.chores.reported.lock(), |paths| paths.is_empty());
+                follower.catch_up();
+            }
+        })?;
+        Builder::new().name("upkeep".into()).spawn(move || keeper.do_chores(reconcile_interval))?;
+        Ok(())
+    }
+
+    /// Returns once all that the watcher has reported is in the catalog.
+    pub fn catch_up(&self) {
+        let _alone = self.chores.following.lock();
+        let reported = std::mem::take(&mut *self.chores.reported.lock());
+        self.refresh(reported, &Progress::default());
+    }
+
+    /// Compares the whole vault with the catalog, since file events can be lost.
+    pub fn reconcile(&self) {
+        self.refresh([ScanPath::root()].into(), &Progress::default());
+    }
+
+    pub fn save(&self) {
+        self.flush();
+        let entries: Vec<_> = {
+            let catalog = self.catalog();
+            let unsaved = std::mem::take(&mut self.chores.due.lock().unsaved);
+            if !unsaved {
+                return;
+            }
+            catalog.files_in("").cloned().collect()
+        };
+        if let Err(error) = self.cache.save(&entries) {
+            tracing::warn!("cannot save the catalog, so the next start will be slower: {error:#}");
+        }
+    }
+
+    fn do_chores(&self, reconcile_interval: Option<Duration>) -> ! {
+        let after = |interval: Option<Duration>| interval.map(|interval| Instant::now() + interval);
+        let (mut reconcile_at, mut may_save_at) = (after(reconcile_interval), Instant::now());
+        loop {
+            let mut due = self.chores.due.lock();
+            let save_at = (due.unsaved && due.flush.is_none()).then_some(may_save_at);
+            let has_come = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
+            if has_come(due.flush) {
+                due.flush = None;
+                drop(due);
+                if has_come(Some(may_save_at)) {
+                    self.save();
+                    may_save_at = Instant::now() + SAVE_INTERVAL;
+                } else {
+                    self.flush();
+                }
+            } else if has_come(save_at) {
+                due.flush = save_at;
+            } else if has_come(reconcile_at) {
+                drop(due);
+                self.reconcile();
+                reconcile_at = after(reconcile_interval);
+            } else if let Some(next) = [due.flush, save_at, reconcile_at].into_iter().flatten().min() {
+                self.chores.on_change.wait_until(&mut due, next);
+            } else {
+                self.chores.on_change.wait(&mut due);
+            }
+        }
+    }
+}

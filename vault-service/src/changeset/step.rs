@@ -1,0 +1,108 @@
+//! The steps of a change, and what a commit and a recovery both do with them.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+use vaultgate_proto::{ErrorCode, Result};
+
+use super::Image;
+use super::image::Hash;
+use crate::policy::CheckedPath;
+use crate::store::Store;
+
+#[derive(Debug)]
+pub enum Step {
+    Folder {
+        path: CheckedPath,
+    },
+    /// `keep` has the journal store the content, and not just its hash.
+    Move {
+        from: CheckedPath,
+        to: CheckedPath,
+        image: Image,
+        keep: bool,
+    },
+    /// Creates, replaces or removes a file. The old content stays at the step's temporary name until the end.
+    Put {
+        path: CheckedPath,
+        before: Option<Image>,
+        after: Option<Image>,
+    },
+}
+
+impl Step {
+    pub fn paths(&self) -> impl Iterator<Item = &CheckedPath> {
+        let (first, second) = match self {
+            Self::Folder { path } | Self::Put { path, .. } => (path, None),
+            Self::Move { from, to, .. } => (from, Some(to)),
+        };
+        [first].into_iter().chain(second)
+    }
+}
+
+/// A [`Step::Put`] of a journalled change.
+pub struct Put<'a> {
+    pub store: &'a Store,
+    pub path: &'a CheckedPath,
+    pub before: Option<&'a Image>,
+    pub after: Option<&'a Image>,
+    /// Follows from the journal, so that recovery finds it.
+    pub temporary: CheckedPath,
+}
+
+impl<'a> Put<'a> {
+    pub fn of(store: &'a Store, change: i64, index: usize, step: &'a Step) -> Option<Self> {
+        let Step::Put { path, before, after } = step else { return None };
+        let temporary = path.temporary(&format!("{change}-{index}"));
+        Some(Self { store, path, before: before.as_ref(), after: after.as_ref(), temporary })
+    }
+
+    pub fn all(store: &'a Store, change: i64, steps: &'a [Step]) -> Vec<Self> {
+        steps.iter().enumerate().filter_map(|(index, step)| Self::of(store, change, index, step)).collect()
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { before: self.after, after: self.before, ..self }
+    }
+
+    /// Swaps what is at the path with what is at the temporary name. Either may be nothing.
+    pub fn swap(&self) -> Result<()> {
+        match (self.before, self.after) {
+            (None, _) => self.store.rename(&self.temporary, self.path),
+            (_, None) => self.store.rename(self.path, &self.temporary),
+            _ => self.store.exchange(&self.temporary, self.path),
+        }
+    }
+
+    pub fn holds(&self, path: &CheckedPath, image: Option<&Image>) -> Result<bool> {
+        Ok(self.hash_at(path)? == image.map(|image| image.hash))
+    }
+
+    pub fn hash_at(&self, path: &CheckedPath) -> Result<Option<Hash>> {
+        match self.store.open(path) {
+            Ok(file) => Ok(Some(Image::of_file(&file)?.hash)),
+            Err(error) if error.code == ErrorCode::NotFound => Ok(None),
+            // A folder or a link stands there, which matches no image.
+            Err(error) if matches!(error.code, ErrorCode::Invalid | ErrorCode::Denied) => Ok(Some(Hash::default())),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Removes the temporary file if the journal has its content. Otherwise an editor wrote it, and it is kept
+    /// as a conflict copy.
+    pub fn discard(&self) -> Result<()> {
+        let Some(hash) = self.hash_at(&self.temporary)? else { return Ok(()) };
+        if [self.before, self.after].into_iter().flatten().any(|image| image.hash == hash) {
+            return self.store.remove(&self.temporary);
+        }
+        let copy = self.path.conflict_copy(Timestamp::now().as_millisecond());
+        tracing::warn!("another program wrote '{}' during a change. Its text is kept as '{copy}'", self.path);
+        self.store.rename(&self.temporary, &copy)
+    }
+}
+
+pub fn sync_folders(store: &Store, steps: &[Step]) -> Result<()> {
+    let folders: BTreeSet<CheckedPath> = steps.iter().flat_map(Step::paths).map(CheckedPath::parent).collect();
+    Vec::from_iter(folders).par_iter().try_for_each(|folder| store.sync_folder(folder))
+}

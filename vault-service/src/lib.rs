@@ -1,0 +1,33 @@
+//! The vault service: the only process that touches a vault. It enforces the policy, keeps the indexes and
+//! journals every write. It speaks gRPC on a private socket and knows nothing of MCP.
+
+mod catalog;
+mod changeset;
+mod markdown;
+mod ops;
+mod policy;
+mod rpc;
+mod search;
+mod store;
+#[cfg(test)]
+mod testing;
+mod vaults;
+
+use anyhow::Result;
+use vaultgate_runtime::process::Options;
+use vaultgate_runtime::state::{StateFolder, bind_private};
+
+use crate::vaults::Vaults;
+
+/// Serves until a signal asks it to stop.
+pub async fn serve(options: Options) -> Result<()> {
+    let (config, stop) = options.start()?;
+    config.check_vaults()?;
+    let state = StateFolder::claim(&config.state_dir, "vault")?;
+    let listener = bind_private(&config.vault_socket())?;
+    options.announce_listening();
+    let vaults = Vaults::open(&config, &state.path)?;
+    let served = rpc::serve(listener, &config, vaults.clone(), stop).await;
+    vaults.close().await;
+    served
+}

@@ -1,0 +1,72 @@
+//! Reads a note as Obsidian does. Text goes in and byte spans come out: no I/O, and reading never fails.
+//!
+//! An edit is a list of [`Splice`]s on the original bytes. Nothing here prints a note anew.
+
+mod blocks;
+pub mod canvas;
+mod frontmatter;
+mod inline;
+pub mod lines;
+pub mod links;
+pub mod properties;
+mod quoting;
+pub mod sections;
+mod splice;
+pub mod tag_edits;
+pub mod tags;
+pub mod tasks;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+pub use self::frontmatter::Frontmatter;
+pub use self::links::Link;
+pub use self::sections::Heading;
+pub use self::splice::{Splice, apply, readable};
+pub use self::tags::InlineTag;
+
+pub type Span = std::ops::Range<usize>;
+
+/// Why an edit cannot be made safely.
+pub type Refusal = String;
+
+pub struct Note<'a> {
+    pub text: &'a str,
+    pub frontmatter: Option<Frontmatter>,
+    /// Where the body starts: after any BOM and frontmatter.
+    pub body: usize,
+    /// In properties and in the body, in order.
+    pub links: Vec<Link>,
+    pub inline_tags: Vec<InlineTag<'a>>,
+    pub headings: Vec<Heading<'a>>,
+    /// Code, math and HTML, where no syntax counts. In order, without overlap.
+    opaque: Vec<Span>,
+}
+
+impl<'a> Note<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let frontmatter = Frontmatter::parse(text);
+        let body = frontmatter.as_ref().map_or(lines::after_bom(text), |frontmatter| frontmatter.end);
+        let blocks = blocks::read(text, body);
+        let inline = inline::scan(text, body, blocks.opaque);
+
+        let counts = |position: usize| !covers(&inline.math_blocks, position);
+        let mut links = frontmatter.as_ref().map(|frontmatter| frontmatter.links(text)).unwrap_or_default();
+        links.extend(inline.wikilinks);
+        links.extend(blocks.links.into_iter().filter(|link| counts(link.span.start)));
+        links.sort_by_key(|link| link.span.start);
+        let headings = blocks.headings.into_iter().filter(|heading| counts(heading.span.start)).collect();
+
+        Self { text, frontmatter, body, links, inline_tags: inline.tags, headings, opaque: inline.opaque }
+    }
+
+    /// The tags of the frontmatter, then those of the body, without `#`.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        let listed = self.frontmatter.iter().flat_map(Frontmatter::tags).map(|(tag, _)| tag);
+        listed.chain(self.inline_tags.iter().map(|tag| tag.name))
+    }
+}
+
+fn covers(spans: &[Span], position: usize) -> bool {
+    spans.get(spans.partition_point(|span| span.end <= position)).is_some_and(|span| span.contains(&position))
+}

@@ -1,0 +1,100 @@
+//! Headings, and the sections under them. Reads and edits use the same extent.
+
+use super::{Note, Span, Splice, lines};
+
+#[derive(Debug)]
+pub struct Heading<'a> {
+    pub level: u8,
+    /// As written, without the `#`s around it.
+    pub text: &'a str,
+    /// Its line and any underline, without the last line break.
+    pub span: Span,
+}
+
+impl<'a> Heading<'a> {
+    /// From a CommonMark heading, unless that is empty or stands in a quote or after a list marker.
+    pub(super) fn read(text: &'a str, block: &Span, level: u8) -> Option<Self> {
+        let last_line = lines::start(text, lines::before_break(text, block.end).max(block.start));
+        let underlined = last_line > block.start;
+        // Of a paragraph above an underline, only the last line is the heading.
+        let start = if underlined { lines::start(text, last_line - 1) } else { last_line };
+        let indent = &text[lines::start(text, block.start)..block.start];
+        if indent.len() > 3 || !indent.trim().is_empty() {
+            return None;
+        }
+        let mut title = text[start..lines::end(text, start)].trim();
+        if !underlined {
+            title = title.trim_start_matches('#');
+            let open = title.trim_end_matches('#');
+            title = if open.ends_with([' ', '\t']) { open.trim() } else { title.trim() };
+        }
+        (!title.is_empty()).then(|| Self { level, text: title, span: start..lines::end(text, last_line) })
+    }
+}
+
+pub struct Section<'a> {
+    pub heading: &'a Heading<'a>,
+    /// The heading and all under it, without trailing blank lines or a final line break.
+    pub span: Span,
+    /// Where the next section starts, or the note ends.
+    next: usize,
+    text: &'a str,
+}
+
+impl Note<'_> {
+    pub fn sections(&self) -> impl Iterator<Item = Section<'_>> {
+        self.headings.iter().enumerate().map(|(index, heading)| {
+            let following = self.headings[index + 1..].iter().find(|other| other.level <= heading.level);
+            let next = following.map_or(self.text.len(), |other| other.span.start);
+            let end = lines::end_of_content(self.text, heading.span.start..next);
+            Section { heading, span: heading.span.start..end, next, text: self.text }
+        })
+    }
+
+    /// The headings that `position` stands under, outermost first.
+    pub fn headings_above(&self, position: usize) -> Vec<&str> {
+        let mut trail: Vec<&Heading<'_>> = Vec::new();
+        for heading in self.headings.iter().take_while(|heading| heading.span.start <= position) {
+            trail.retain(|outer| outer.level < heading.level);
+            trail.push(heading);
+        }
+        trail.into_iter().filter(|heading| !heading.span.contains(&position)).map(|heading| heading.text).collect()
+    }
+}
+
+impl Section<'_> {
+    pub fn append(&self, content: &str) -> Splice {
+        self.put_lines(self.span.end..self.span.end, content)
+    }
+
+    pub fn prepend(&self, content: &str) -> Splice {
+        self.put_lines(self.heading.span.end..self.heading.span.end, content)
+    }
+
+    pub fn replace(&self, content: &str) -> Splice {
+        self.put_lines(self.heading.span.end..self.span.end, content)
+    }
+
+    /// Puts `content` in place of the lines after the one that ends at `between.start`, up to the one that ends
+    /// at `between.end`. The lines around them keep their endings.
+    fn put_lines(&self, between: Span, content: &str) -> Splice {
+        let content = lines::matching(self.text, content.trim_end_matches(['\r', '\n']));
+        let ending = if content.trim().is_empty() { None } else { Some(lines::ending(self.text)) };
+        if between.end == self.text.len() {
+            return Splice::replace(between, ending.map(|ending| [ending, &content].concat()).unwrap_or_default());
+        }
+        let whole_lines = lines::next(self.text, between.start)..lines::next(self.text, between.end);
+        Splice::replace(whole_lines, ending.map(|ending| [&content, ending].concat()).unwrap_or_default())
+    }
+
+    /// The last section takes the blank lines before it along, and the note ends as it did: with a break or without.
+    pub fn delete(&self) -> Splice {
+        if self.next < self.text.len() {
+            return Splice::remove(self.span.start..self.next);
+        }
+        let top = lines::after_bom(self.text);
+        let end = lines::end_of_content(self.text, top..self.span.start);
+        let keeps_break = end > top && self.text.ends_with('\n');
+        Splice::remove(if keeps_break { lines::next(self.text, end) } else { end }..self.next)
+    }
+}

@@ -1,0 +1,63 @@
+//! Edits a note's text.
+
+use vaultgate_proto::{EditNoteRequest, Error, Operation, Result};
+
+use super::locate::Wanted;
+use super::write::{Planned, editable};
+use super::{Call, pick, required};
+use crate::changeset::{Changeset, Original};
+use crate::markdown::{self, Note, Splice, lines};
+
+pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &EditNoteRequest) -> Result<Planned> {
+    let path = call.path(request.folder.as_deref(), &request.filename)?;
+    let (heading, content) = arguments(request)?;
+    let original = Original::read(call.open_unchanged(&path, Wanted::Note, request.expected_mtime.as_deref())?)?;
+
+    let text = || editable(&original);
+    let in_section = |edit: &dyn Fn(&markdown::sections::Section<'_>) -> Splice| {
+        Ok::<_, Error>(Some(edit(&pick::section(&Note::parse(text()?), heading, request.occurrence)?)))
+    };
+    let splice = match request.operation() {
+        Operation::Append => Some(lines::append(text()?, content)),
+        Operation::Prepend => Some(lines::prepend(&Note::parse(text()?), content)),
+        Operation::Replace => {
+            // read-note does not show the BOM, so a caller cannot send it back.
+            let keeps_bom = original.bytes.starts_with(lines::BOM.as_bytes()) && !content.starts_with(lines::BOM);
+            Some(Splice::replace(if keeps_bom { lines::BOM.len() } else { 0 }..original.bytes.len(), content))
+        }
+        Operation::AppendSection => in_section(&|section| section.append(content))?,
+        Operation::PrependSection => in_section(&|section| section.prepend(content))?,
+        Operation::ReplaceSection => in_section(&|section| section.replace(content))?,
+        Operation::DeleteSection => in_section(&|section| section.delete())?,
+        Operation::ToggleCheckbox => {
+            let task = pick::task(&Note::parse(text()?), request.task_text(), request.occurrence)?;
+            task.set(request.checked.unwrap_or(!task.done))
+        }
+    };
+    let (planned, edited) =
+        (Planned::about(&original.path, original.stamp), markdown::apply(&original.bytes, splice.as_slice()));
+    changes.replace(original, edited)?;
+    Ok(planned)
+}
+
+/// The heading and the content, for the operations that take them.
+fn arguments(request: &EditNoteRequest) -> Result<(&str, &str)> {
+    use Operation::*;
+    let (operation, heading) = (request.operation(), request.heading.as_deref());
+    let name = operation.name();
+    match operation {
+        AppendSection | PrependSection | ReplaceSection | DeleteSection => {
+            required(heading, &format!("heading is required for {name}"))?;
+        }
+        ToggleCheckbox => drop(required(request.task_text.as_deref(), "taskText is required for toggle-checkbox")?),
+        // Its sender means to keep the other sections.
+        Replace if !request.heading().is_empty() => {
+            return Err(Error::invalid("replace rewrites the whole note and takes no heading. Use replace-section"));
+        }
+        Append | Prepend | Replace => {}
+    }
+    if request.content.is_none() && !matches!(operation, DeleteSection | ToggleCheckbox) {
+        return Err(Error::invalid(format!("content is required for {name}")));
+    }
+    Ok((request.heading(), request.content()))
+}

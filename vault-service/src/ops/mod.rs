@@ -1,0 +1,71 @@
+//! The operations behind the RPCs. A read answers from the catalog or the files. A write plans a changeset.
+
+pub mod create;
+pub mod delete;
+pub mod edit;
+pub mod links;
+pub mod list;
+mod locate;
+pub mod moves;
+mod page;
+mod pick;
+pub mod properties;
+pub mod read;
+mod relink;
+pub mod search;
+pub mod tags;
+mod write;
+
+use std::sync::Arc;
+
+use parking_lot::RwLockReadGuard;
+use vaultgate_proto::{Error, ErrorCode, Result};
+
+pub use self::write::WriteOperation;
+use crate::catalog::Catalog;
+use crate::policy::Gate;
+use crate::store::Store;
+use crate::vaults::Vault;
+
+pub type ReadOperation<Request, Reply> = fn(&Call, &Request) -> Result<Reply>;
+
+/// Never reaches a caller: see [`Call::may_take_long`].
+pub const TOO_SLOW_INLINE: Error = Error { code: ErrorCode::Internal, message: String::new() };
+
+pub struct Call {
+    pub vault: Arc<Vault>,
+    pub limits: Limits,
+    /// It runs on the async thread, where it holds up every other call.
+    pub inline: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub file_bytes: u64,
+    pub note_chars: u64,
+}
+
+impl Call {
+    /// A read calls this before work that grows with the vault or with a file. It then starts again off the
+    /// async thread.
+    fn may_take_long(&self) -> Result<()> {
+        if self.inline { Err(TOO_SLOW_INLINE) } else { Ok(()) }
+    }
+
+    fn gate(&self) -> &Gate {
+        &self.vault.index.gate
+    }
+
+    fn store(&self) -> &Store {
+        &self.vault.index.store
+    }
+
+    fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
+        self.vault.index.catalog()
+    }
+}
+
+/// Refuses an argument that is absent or blank.
+fn required<'a>(value: Option<&'a str>, complaint: &str) -> Result<&'a str> {
+    value.filter(|value| !value.trim().is_empty()).ok_or_else(|| Error::invalid(complaint))
+}

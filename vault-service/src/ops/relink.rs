@@ -1,0 +1,141 @@
+//! Decides what a link must say after a move, keeping the style that its author chose.
+
+use vaultgate_proto::{Error, Result};
+use vaultgate_runtime::config::clean_path;
+use vaultgate_runtime::fold::fold;
+
+use crate::catalog::{Catalog, Entry, Resolver, is_relative, link_key, links_in};
+use crate::changeset::Original;
+use crate::markdown::links::Syntax;
+use crate::markdown::{self, Link};
+use crate::policy::{CheckedPath, is_note, split};
+
+pub struct Relinker<'a> {
+    catalog: &'a Catalog,
+    from: &'a str,
+    to: &'a str,
+    keys: [String; 2],
+    before: Resolver<'a>,
+    after: Resolver<'a>,
+}
+
+/// How a target is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    /// `Note`, or the tail of a path.
+    Short,
+    /// `Folder/Note`
+    VaultPath,
+    /// `/Folder/Note`
+    Rooted,
+    /// `./Note` or `../Note`
+    Dotted,
+    /// `[text](Subfolder/Note.md)`, from the linking note's folder.
+    Relative,
+}
+
+impl<'a> Relinker<'a> {
+    pub fn new(catalog: &'a Catalog, from: &'a CheckedPath, to: &'a CheckedPath) -> Result<Self> {
+        let added = to.scan_path().ok_or_else(|| Error::internal("the destination is hidden"))?;
+        let (before, after) = (catalog.file_names.resolver(), catalog.file_names.resolver_after(Some(from), &added));
+        Ok(Self { catalog, from, to, keys: [link_key(from), link_key(to)], before, after })
+    }
+
+    /// Whether a file other than the moved one is worth reading.
+    pub fn affects(&self, linker: &Entry) -> bool {
+        let mut targets = self.keys.iter().flat_map(|key| linker.links_named(key));
+        targets.any(|target| self.before.resolve(target, &linker.path) != self.after.resolve(target, &linker.path))
+    }
+
+    /// The file's bytes after the move. The result is read back, as a name can clash with the syntax around it.
+    pub fn rewrite(&self, original: &Original) -> Result<Vec<u8>> {
+        let source = &*original.path;
+        let refuse = |link: &Link| {
+            let fact = format!("The link to '{}' in '{source}' could not be kept working", link.target);
+            Error::invalid(format!("{fact} with the path '{}', so nothing was moved. Choose another path.", self.to))
+        };
+        let links = links_in(source, &markdown::readable(&original.bytes));
+        let (mut splices, mut targets) = (Vec::new(), Vec::new());
+        for link in &links {
+            let target = self.target_after(link, source).ok_or_else(|| refuse(link))?;
+            splices.extend((target != link.target).then(|| link.retarget(&target)));
+            targets.push(target);
+        }
+        let edited = markdown::apply(&original.bytes, &splices);
+        let reread = links_in(source, &markdown::readable(&edited));
+        let misread = (0..links.len()).find(|&at| reread.get(at).is_none_or(|link| link.target != targets[at]));
+        misread.map_or(Ok(edited), |at| Err(refuse(&links[at])))
+    }
+
+    fn moved<'p>(&'p self, path: &'p str) -> &'p str {
+        if path == self.from { self.to } else { path }
+    }
+
+    /// `None` if no way of writing it reaches the file.
+    fn target_after(&self, link: &Link, source: &str) -> Option<String> {
+        let unchanged = Some(link.target.clone());
+        // Rewriting a link to a denied file would tell that it exists, and where.
+        let known = |path: &str| self.catalog.get(path).is_some();
+        let Some(was) = self.before.resolve(&link.target, source).filter(|was| known(was.path)) else {
+            return unchanged;
+        };
+        let (file, new_source) = (self.moved(was.path), self.moved(source));
+        let reaches = |target: &str, tied: bool| {
+            self.after.resolve(target, new_source).is_some_and(|now| now.path == file && (tied || !now.tied))
+        };
+        if link.syntax == Syntax::CanvasPath {
+            return if was.path == self.from { Some(format!("/{file}")) } else { unchanged };
+        }
+
+        let style = Style::of(link, source, was.path);
+        let undisturbed =
+            file == was.path && (new_source == source || !matches!(style, Style::Dotted | Style::Relative));
+        let still_fits = undisturbed || style == Style::Short || Style::of(link, new_source, file) == style;
+        if still_fits && reaches(&link.target, was.tied && file == was.path && new_source == source) {
+            return unchanged;
+        }
+
+        let relative = relative_path(split(new_source).0, file);
+        let dotted = if is_relative(&relative) { relative.clone() } else { format!("./{relative}") };
+        let preferred = match style {
+            Style::Short if !link.target.contains('/') => vec![split(file).1.to_owned()],
+            Style::Short | Style::VaultPath => vec![],
+            Style::Rooted => vec![format!("/{file}")],
+            Style::Dotted => vec![dotted],
+            Style::Relative => vec![relative, dotted],
+        };
+        let omits_md = is_note(file) && (!is_note(was.path) || fold(split(&link.target).1) != fold(split(was.path).1));
+        let spellings = preferred
+            .into_iter()
+            .chain([file.to_owned()])
+            .flat_map(|path| omits_md.then(|| path[..path.len() - ".md".len()].to_owned()).into_iter().chain([path]));
+        // A wikilink cannot keep the spaces around its target.
+        spellings
+            .filter(|target| link.syntax != Syntax::Wiki || target.trim() == target)
+            .find(|target| reaches(target, false))
+    }
+}
+
+impl Style {
+    /// The style in which `link`, standing in `source`, names `file`.
+    fn of(link: &Link, source: &str, file: &str) -> Self {
+        let (target, file) = (fold(&link.target), fold(file));
+        let names_file = |path: &str| file.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest == ".md");
+        let from_source =
+            || clean_path(&format!("{}/{target}", fold(split(source).0))).is_some_and(|path| names_file(&path));
+        match target.strip_prefix('/') {
+            Some(_) => Self::Rooted,
+            None if !target.contains('/') => Self::Short,
+            None if names_file(&target) => Self::VaultPath,
+            None if is_relative(&target) && from_source() => Self::Dotted,
+            None if link.syntax != Syntax::Wiki && from_source() => Self::Relative,
+            None => Self::Short,
+        }
+    }
+}
+
+fn relative_path(folder: &str, file: &str) -> String {
+    let (folder, file): (Vec<&str>, Vec<&str>) = (folder.split_terminator('/').collect(), file.split('/').collect());
+    let shared = folder.iter().zip(&file[..file.len() - 1]).take_while(|(one, other)| one == other).count();
+    "../".repeat(folder.len() - shared) + &file[shared..].join("/")
+}

@@ -1,0 +1,122 @@
+//! What every write does around its plan.
+
+use jiff::Timestamp;
+use vaultgate_proto::{Caller, Change, Error, ErrorCode, Result, Skipped};
+use vaultgate_runtime::text::timestamp;
+
+use super::Call;
+use super::locate::Wanted;
+use crate::changeset::{Actor, Changeset, Failure, Journal, Original};
+use crate::markdown::{self, Refusal, Splice};
+use crate::policy::{CheckedPath, is_note};
+use crate::store::{Opened, Stamp};
+
+/// How often a call is planned when an editor keeps saving the same file.
+const ATTEMPTS: usize = 5;
+
+pub type WriteOperation<Request> = fn(&Call, &mut Changeset<'_>, &Request) -> Result<Planned>;
+
+/// What the caller is told once the changeset is committed.
+#[derive(Default)]
+pub struct Planned {
+    pub path: String,
+    /// The files that the call is about, as they were read.
+    pub files: Vec<(CheckedPath, Stamp)>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Planned {
+    pub fn about(path: &CheckedPath, stamp: Stamp) -> Self {
+        Self { path: path.to_string(), files: vec![(path.clone(), stamp)], ..Self::default() }
+    }
+}
+
+impl Call {
+    pub fn write<Q>(
+        &self,
+        journal: &mut Journal,
+        caller: &Caller,
+        tool: &str,
+        request: &Q,
+        plan: WriteOperation<Q>,
+    ) -> Result<Change> {
+        let actor = Actor { user: &caller.user, client: &caller.client, tool };
+        let mut attempts = 1..ATTEMPTS;
+        loop {
+            let mut changes = Changeset::new(self.store());
+            let Planned { path, files, skipped } = plan(self, &mut changes, request)?;
+            let touched: Vec<_> = changes.paths().filter_map(CheckedPath::scan_path).collect();
+            let outcome = changes.commit(journal, &actor);
+            self.vault.folder.indexes.read().iter().for_each(|index| index.update(&touched));
+
+            match outcome {
+                Ok(committed) => {
+                    let info =
+                        |(path, read): &(CheckedPath, Stamp)| committed.written.get(path).unwrap_or(read).info(path);
+                    let changed = committed.written.len() as u32;
+                    return Ok(Change {
+                        id: committed.id,
+                        path,
+                        files: files.iter().map(info).collect(),
+                        skipped,
+                        changed,
+                    });
+                }
+                Err(Failure { retry: true, .. }) if attempts.next().is_some() => {}
+                Err(Failure { error, .. }) => return Err(error),
+            }
+        }
+    }
+
+    /// Reads a file that the catalog lists, unless it has just gone.
+    pub(super) fn read_if_present(&self, path: &CheckedPath) -> Result<Option<Original>> {
+        match self.store().open(path) {
+            Err(error) if error.code == ErrorCode::NotFound => Ok(None),
+            opened => Original::read(opened?).map(Some),
+        }
+    }
+
+    /// Opens the file that a write is about, if it is as the caller last saw it.
+    pub(super) fn open_unchanged(&self, path: &CheckedPath, wanted: Wanted, expected: Option<&str>) -> Result<Opened> {
+        let Some(expected) = expected else { return self.open(path, wanted) };
+        let time = expected
+            .parse()
+            .map(Timestamp::as_millisecond)
+            .ok()
+            .filter(|time| timestamp(*time).to_string() == expected);
+        let time = time.ok_or_else(|| {
+            let form = "send the Last-Modified value unchanged, such as 2026-09-20T10:15:00.000Z";
+            Error::invalid(format!("Invalid expectedMtime \"{expected}\": {form}"))
+        })?;
+        let failed = |why: String| Err(Error::new(ErrorCode::Conflict, format!("Precondition failed: {why}")));
+        match self.open(path, wanted) {
+            Ok(file) if file.stamp.modified() != time => failed(format!(
+                "file was modified (expected mtime {expected}, actual {}). Re-read and retry.",
+                timestamp(file.stamp.modified())
+            )),
+            Err(error) if error.code == ErrorCode::NotFound => {
+                failed(format!("file no longer exists (expected mtime {expected})"))
+            }
+            opened => opened,
+        }
+    }
+}
+
+/// The text of a file that is about to get more. New UTF-8 among bytes of another encoding would spoil both.
+pub fn editable(original: &Original) -> Result<&str> {
+    str::from_utf8(&original.bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+        Error::invalid(format!("Cannot edit '{}': it is not UTF-8 text. Its owner can save it as UTF-8", original.path))
+    })
+}
+
+/// Applies an edit that only makes sense in Markdown.
+pub fn edit_markdown(
+    original: &Original,
+    edit: impl FnOnce(&str) -> std::result::Result<Vec<Splice>, Refusal>,
+) -> Result<Vec<u8>> {
+    let refuse = |why: Refusal| Error::invalid(format!("Cannot edit '{}': {why}", original.path));
+    if !is_note(&original.path) {
+        return Err(refuse("only a note (.md) has properties and tags".into()));
+    }
+    Ok(markdown::apply(&original.bytes, &edit(editable(original)?).map_err(refuse)?))
+}

@@ -1,0 +1,82 @@
+//! The policy gate. Only this module can make the paths that [`crate::store`] accepts.
+
+mod names;
+mod path;
+#[cfg(test)]
+mod tests;
+
+use vaultgate_proto::{Error, ErrorCode, Result};
+use vaultgate_runtime::config::clean_path;
+use vaultgate_runtime::fold::deny_key;
+
+pub use self::names::{check_new_name, is_hidden_name};
+pub use self::path::{CheckedPath, ScanPath, extension, is_note, split};
+
+const MAX_PATH_BYTES: usize = 4000;
+const MAX_DEPTH: usize = 100;
+
+pub struct Gate {
+    /// Each entry of `denyPaths`, and its [`deny_key`].
+    denied: Vec<(String, String)>,
+}
+
+impl Gate {
+    pub fn new(deny_paths: &[String]) -> Self {
+        Self { denied: deny_paths.iter().map(|entry| (entry.clone(), deny_key(entry))).collect() }
+    }
+
+    /// Cleans and judges a path that a caller sent. The empty path is the root.
+    pub fn check(&self, path: &str) -> Result<CheckedPath> {
+        self.check_as("", path)
+    }
+
+    /// [`Self::check`] for a call with two paths. `role`, such as `source `, says which was refused.
+    pub fn check_as(&self, role: &str, path: &str) -> Result<CheckedPath> {
+        let refuse =
+            |path: &str, why: &str| Error::new(ErrorCode::Denied, format!("Access denied: {role}'{path}' {why}"));
+        if path.len() > MAX_PATH_BYTES || path.matches('/').count() > MAX_DEPTH || path.contains('\0') {
+            return Err(Error::invalid(format!(
+                "Invalid path: it may have {MAX_PATH_BYTES} bytes and {MAX_DEPTH} folders at most, and no NUL"
+            )));
+        }
+        let path =
+            clean_path(path).ok_or_else(|| refuse(path, "leaves the vault. Give a path from the vault's root"))?;
+        if self.denies(&path) {
+            Err(refuse(&path, "is restricted"))
+        } else if path.split('/').any(is_hidden_name) {
+            Err(refuse(&path, "is restricted. Hidden files, such as those that start with a dot, are closed"))
+        } else {
+            Ok(CheckedPath::new(&path))
+        }
+    }
+
+    /// Lets a path found on disk through, unless it is denied.
+    pub fn admit(&self, path: &ScanPath) -> Option<CheckedPath> {
+        (!self.denies(path)).then(|| path.admitted())
+    }
+
+    fn denies(&self, path: &str) -> bool {
+        !self.denied.is_empty() && {
+            let key = deny_key(path);
+            self.denied.iter().any(|(_, rule)| is_within(&key, rule))
+        }
+    }
+
+    /// The deny entries that cover none of `paths`: they may be misspelt.
+    pub fn idle_rules<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Vec<&str> {
+        let mut idle: Vec<_> = self.denied.iter().filter(|(entry, _)| !entry.split('/').any(is_hidden_name)).collect();
+        for path in paths {
+            if idle.is_empty() {
+                break;
+            }
+            let key = deny_key(path);
+            idle.retain(|(_, rule)| *rule != key);
+        }
+        idle.into_iter().map(|(entry, _)| entry.as_str()).collect()
+    }
+}
+
+/// Whether `path` is `folder` or lies beneath it.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}

@@ -1,0 +1,70 @@
+//! Which operation answers which RPC.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tonic::{Request, Response, Status};
+use vaultgate_proto::vault_service_server::VaultService;
+use vaultgate_proto::*;
+
+use super::{Answer, Service};
+use crate::ops::{create, delete, edit, links, list, moves, properties, read, search, tags};
+
+/// A macro, because `async_trait` must see every method as it is written out.
+macro_rules! service {
+    (
+        reads { $($read:ident($question:ty) -> $reply:ty = $act:path;)* }
+        writes { $($write:ident($order:ty) as $tool:literal = $plan:path;)* }
+        $($other:tt)*
+    ) => {
+        #[tonic::async_trait]
+        impl VaultService for Service {
+            $(async fn $read(&self, request: Request<$question>) -> Answer<$reply> {
+                self.read(request, $act).await
+            })*
+            $(async fn $write(&self, request: Request<$order>) -> Answer<Change> {
+                self.write($tool, request, $plan).await
+            })*
+            $($other)*
+        }
+    };
+}
+
+service! {
+    reads {
+        list_notes(ListNotesRequest) -> FileList = list::notes;
+        list_files(ListFilesRequest) -> FileList = list::files;
+        new_notes(RecentNotesRequest) -> NameList = list::new_notes;
+        changed_notes(RecentNotesRequest) -> NameList = list::changed_notes;
+        list_tags(ListTagsRequest) -> NameList = tags::list;
+        search_tags(SearchTagsRequest) -> NameList = tags::search;
+        search_vault(SearchVaultRequest) -> MatchList = search::exact;
+        search_notes(SearchNotesRequest) -> HitList = search::ranked;
+        find_backlinks(FindBacklinksRequest) -> NameList = links::backlinks;
+        resolve_wikilink(ResolveWikilinkRequest) -> NameList = links::resolve;
+        read_note(ReadNoteRequest) -> Note = read::note;
+    }
+
+    writes {
+        create_note(CreateNoteRequest) as "create-note" = create::note;
+        create_folder(CreateFolderRequest) as "create-folder" = create::folder;
+        edit_note(EditNoteRequest) as "edit-note" = edit::note;
+        delete_note(DeleteRequest) as "delete-note" = delete::note;
+        delete_file(DeleteRequest) as "delete-file" = delete::file;
+        move_note(MoveRequest) as "move-note" = moves::note;
+        move_file(MoveRequest) as "move-file" = moves::file;
+        add_tags(EditTagsRequest) as "add-tags" = tags::add;
+        remove_tags(EditTagsRequest) as "remove-tags" = tags::remove;
+        rename_tag(RenameTagRequest) as "rename-tag" = tags::rename;
+        set_frontmatter_field(SetFrontmatterFieldRequest) as "set-frontmatter-field" = properties::set;
+        remove_frontmatter_field(RemoveFrontmatterFieldRequest) as "remove-frontmatter-field" = properties::remove;
+    }
+
+    async fn list_vaults(&self, _: Request<ListVaultsRequest>) -> Answer<VaultList> {
+        Ok(Response::new(VaultList { vaults: self.vaults.statuses() }))
+    }
+
+    type ReadFileStream = BoxStream<'static, std::result::Result<FileChunk, Status>>;
+
+    async fn read_file(&self, request: Request<ReadFileRequest>) -> Answer<Self::ReadFileStream> {
+        Ok(self.read(request, read::file).await?.map(|chunks| stream::iter(chunks).map(Ok).boxed()))
+    }
+}

@@ -1,0 +1,193 @@
+//! Runs a [`Query`] over the ranked index, and orders the notes by BM25.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tantivy::query::{
+    AllQuery, Bm25StatisticsProvider, BooleanQuery, BoostQuery, EnableScoring, FuzzyTermQuery, Occur, PhraseQuery,
+    TermQuery,
+};
+use tantivy::schema::{Field, IndexRecordOption};
+use tantivy::{Score, Term};
+use vaultgate_runtime::fold::fold;
+
+use super::query::{Clause, Query, Test};
+use super::ranked::Part;
+use super::schema::{BOOSTS, TEXT};
+use crate::catalog::{Catalog, Entry, Index};
+use crate::policy::{is_within, split};
+
+const MAX_SPELLINGS: usize = 24;
+
+type Boxed = Box<dyn tantivy::query::Query>;
+
+/// Best first, then by path. The bits of a score that is not negative sort as the score does.
+type Best = BTreeSet<(Reverse<u32>, Arc<Entry>)>;
+
+pub struct Ranking {
+    pub notes: Vec<Arc<Entry>>,
+    /// The query that found them, if the one that was asked found nothing.
+    pub tolerant: Option<Query>,
+}
+
+/// The best `wanted` notes in `folder`.
+pub fn rank(index: &Index, query: &Query, folder: &str, wanted: usize) -> Result<Ranking> {
+    // The first call does any slow work outside the lock. The second sees every version that the catalog names.
+    index.ranked.parts()?;
+    let catalog = index.catalog();
+    let search = Search { parts: index.ranked.parts()?, catalog: &catalog, folder, wanted };
+    let notes = search.run(query)?;
+    if !notes.is_empty() {
+        return Ok(Ranking { notes, tolerant: None });
+    }
+    let tolerant = search.tolerant(query)?;
+    Ok(Ranking { notes: search.run(&tolerant)?, tolerant: Some(tolerant) })
+}
+
+struct Search<'a> {
+    parts: Vec<Arc<Part>>,
+    catalog: &'a Catalog,
+    folder: &'a str,
+    wanted: usize,
+}
+
+impl Search<'_> {
+    fn run(&self, query: &Query) -> Result<Vec<Arc<Entry>>> {
+        let mut best = Best::new();
+        for clauses in &query.0 {
+            best.append(&mut self.best_of(clauses)?);
+        }
+        let mut seen = BTreeSet::new();
+        Ok(best.into_iter().map(|(_, note)| note).filter(|note| seen.insert(note.clone())).take(self.wanted).collect())
+    }
+
+    fn best_of(&self, clauses: &[Clause]) -> Result<Best> {
+        let (mut best, mut threshold) = (Best::new(), 0);
+        let Some(first) = self.parts.first() else { return Ok(best) };
+        let weight = compile(clauses).weight(EnableScoring::enabled_from_statistics_provider(self, &first.searcher))?;
+
+        for part in &self.parts {
+            for (segment, keys) in part.searcher.segment_readers().iter().zip(&part.keys) {
+                weight.for_each(segment, &mut |id, score: Score| {
+                    let score = score.max(0.0).to_bits();
+                    if score >= threshold
+                        && let Some(note) = self.catalog.document(keys[id as usize])
+                        && self.passes(note, clauses)
+                        && best.insert((Reverse(score), note.clone()))
+                        && best.len() > self.wanted
+                    {
+                        best.pop_last();
+                        threshold = best.last().map_or(0, |(Reverse(lowest), _)| *lowest);
+                    }
+                })?;
+            }
+        }
+        Ok(best)
+    }
+
+    fn passes(&self, note: &Arc<Entry>, clauses: &[Clause]) -> bool {
+        let passes = |clause: &Clause| match &clause.test {
+            Test::Tag(tag) => self.catalog.tagged(tag).contains(note) != clause.negated,
+            Test::Path(part) => fold(&note.path).contains(part) != clause.negated,
+            Test::File(part) => fold(split(&note.path).1).contains(part) != clause.negated,
+            Test::Terms { .. } | Test::Spellings(_) => true,
+        };
+        is_within(&note.path, self.folder) && clauses.iter().all(passes)
+    }
+
+    /// Lets each unquoted word be misspelt, and each run of characters be spread out.
+    fn tolerant(&self, query: &Query) -> Result<Query> {
+        let loosen = |clause: &Clause| -> Result<Vec<Clause>> {
+            let tests = match &clause.test {
+                Test::Terms { terms, quoted: false } if !clause.negated => match &terms[..] {
+                    [word] => vec![Test::Spellings(self.spellings(word)?)],
+                    run => run.iter().map(|term| Test::Spellings(vec![term.clone()])).collect(),
+                },
+                other => vec![other.clone()],
+            };
+            Ok(tests.into_iter().map(|test| Clause { test, negated: clause.negated }).collect())
+        };
+        let loosen_all = |clauses: &Vec<Clause>| Ok(clauses.iter().map(loosen).collect::<Result<Vec<_>>>()?.concat());
+        query.0.iter().map(loosen_all).collect::<Result<_>>().map(Query)
+    }
+
+    /// The word itself if a note has it; otherwise the indexed words that are fewest slips away.
+    fn spellings(&self, word: &str) -> Result<Vec<String>> {
+        let slips = match word.chars().count() {
+            _ if word.contains(|c: char| c.is_numeric()) => 0,
+            0..4 => 0,
+            4..7 => 1,
+            _ => 2,
+        };
+        let mut found = BTreeSet::new();
+        if self.best_of(&[Clause { negated: false, test: Test::Spellings(vec![word.to_owned()]) }])?.is_empty() {
+            for distance in 1..=slips {
+                let near = FuzzyTermQuery::new(Term::from_field_text(TEXT, word), distance, true).automaton()?;
+                for segment in self.parts.iter().flat_map(|part| part.searcher.segment_readers()) {
+                    let terms = segment.inverted_index(TEXT)?;
+                    let mut stream = terms.terms().search(&near).into_stream()?;
+                    while found.len() < MAX_SPELLINGS && stream.advance() {
+                        found.insert(String::from_utf8_lossy(stream.key()).into_owned());
+                    }
+                }
+                found.remove(word);
+                if !found.is_empty() {
+                    return Ok(found.into_iter().collect());
+                }
+            }
+        }
+        Ok(vec![word.to_owned()])
+    }
+
+    fn total(&self, count: impl Fn(&dyn Bm25StatisticsProvider) -> tantivy::Result<u64>) -> tantivy::Result<u64> {
+        self.parts.iter().map(|part| count(&part.searcher)).sum()
+    }
+}
+
+/// Scores are comparable across parts because they share these figures.
+impl Bm25StatisticsProvider for Search<'_> {
+    fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
+        let tokens = self.total(|part| part.total_num_tokens(field))?;
+        // Few notes have aliases or a summary. Averaged over all notes, each of those would look very long.
+        Ok(tokens.max(self.total_num_docs()? * 2))
+    }
+
+    fn total_num_docs(&self) -> tantivy::Result<u64> {
+        self.total(|part| part.total_num_docs()).map(|count| count.max(1))
+    }
+
+    fn doc_freq(&self, term: &Term) -> tantivy::Result<u64> {
+        self.total(|part| part.doc_freq(term))
+    }
+}
+
+fn compile(clauses: &[Clause]) -> Boxed {
+    let word = |field: Field, term: &str| -> Boxed {
+        Box::new(TermQuery::new(Term::from_field_text(field, term), IndexRecordOption::WithFreqs))
+    };
+    let mut parts: Vec<(Occur, Boxed)> = Vec::new();
+    for clause in clauses {
+        let query: Boxed = match &clause.test {
+            Test::Terms { terms, .. } | Test::Spellings(terms) if terms.len() == 1 => word(TEXT, &terms[0]),
+            Test::Terms { terms, .. } => {
+                Box::new(PhraseQuery::new(terms.iter().map(|term| Term::from_field_text(TEXT, term)).collect()))
+            }
+            Test::Spellings(terms) => {
+                Box::new(BooleanQuery::union(terms.iter().map(|term| word(TEXT, term)).collect()))
+            }
+            Test::Tag(_) | Test::Path(_) | Test::File(_) => continue,
+        };
+        parts.push((if clause.negated { Occur::MustNot } else { Occur::Must }, query));
+        for term in clause.wanted_terms() {
+            let boosted =
+                |(field, boost): (Field, Score)| -> Boxed { Box::new(BoostQuery::new(word(field, term), boost)) };
+            parts.extend(BOOSTS.map(|boost| (Occur::Should, boosted(boost))));
+        }
+    }
+    if parts.iter().all(|(occur, _)| *occur != Occur::Must) {
+        parts.push((Occur::Must, Box::new(AllQuery)));
+    }
+    Box::new(BooleanQuery::new(parts))
+}

@@ -1,0 +1,82 @@
+//! What the ranked index holds of a note.
+
+use std::sync::Arc;
+
+use tantivy::TantivyDocument;
+use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
+use tantivy::tokenizer::TokenizerManager;
+
+use super::words::Analyzer;
+use crate::markdown::Note;
+use crate::policy::split;
+
+const ANALYZER: &str = "words";
+
+pub const KEY_NAME: &str = "key";
+pub const KEY: Field = Field::from_field_id(0);
+/// Name, property values and body. It alone decides whether a note matches.
+pub const TEXT: Field = Field::from_field_id(1);
+const NAME: Field = Field::from_field_id(2);
+const ALIASES: Field = Field::from_field_id(3);
+const HEADINGS: Field = Field::from_field_id(4);
+const LABELS: Field = Field::from_field_id(5);
+
+/// The fields that lift a note which matches, and by how much.
+pub const BOOSTS: [(Field, f32); 4] = [(NAME, 3.0), (ALIASES, 2.0), (HEADINGS, 0.6), (LABELS, 1.0)];
+
+pub fn schema() -> Schema {
+    let words = |detail| {
+        let indexing = TextFieldIndexing::default().set_tokenizer(ANALYZER).set_index_option(detail);
+        TextOptions::default().set_indexing_options(indexing)
+    };
+    let mut schema = Schema::builder();
+    schema.add_u64_field(KEY_NAME, INDEXED | FAST);
+    schema.add_text_field("text", words(IndexRecordOption::WithFreqsAndPositions));
+    for name in ["name", "aliases", "headings", "labels"] {
+        schema.add_text_field(name, words(IndexRecordOption::WithFreqs));
+    }
+    schema.build()
+}
+
+pub fn analyzers() -> TokenizerManager {
+    let analyzers = TokenizerManager::new();
+    analyzers.register(ANALYZER, Analyzer::default());
+    analyzers
+}
+
+/// One version of a note, until it is indexed. Cheap to clone.
+#[derive(Clone)]
+pub struct Document {
+    pub key: u64,
+    pub size: usize,
+    fields: Arc<TantivyDocument>,
+}
+
+impl Document {
+    pub fn new(key: u64, path: &str, note: &Note<'_>) -> Self {
+        let name = split(path).1;
+        let name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        let mut fields = TantivyDocument::with_capacity(note.text.len() + 512);
+        fields.add_u64(KEY, key);
+        fields.add_text(NAME, name);
+        fields.add_text(TEXT, name);
+        if let Some(frontmatter) = &note.frontmatter {
+            frontmatter.all_values(note.text).into_iter().for_each(|value| fields.add_text(TEXT, value));
+            frontmatter.values("aliases").for_each(|alias| fields.add_text(ALIASES, alias));
+            frontmatter.values("summary").for_each(|summary| fields.add_text(LABELS, summary));
+        }
+        fields.add_text(TEXT, &note.text[note.body..]);
+        note.headings.iter().for_each(|heading| fields.add_text(HEADINGS, heading.text));
+        note.tags().for_each(|tag| fields.add_text(LABELS, tag));
+        Self { key, size: note.text.len(), fields: Arc::new(fields) }
+    }
+}
+
+impl tantivy::Document for Document {
+    type Value<'a> = <TantivyDocument as tantivy::Document>::Value<'a>;
+    type FieldsValuesIter<'a> = <TantivyDocument as tantivy::Document>::FieldsValuesIter<'a>;
+
+    fn iter_fields_and_values(&self) -> Self::FieldsValuesIter<'_> {
+        self.fields.iter_fields_and_values()
+    }
+}

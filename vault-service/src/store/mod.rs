@@ -1,0 +1,214 @@
+//! The only code that touches a vault's files. It works from a handle on the root and follows no symbolic link.
+
+mod walk;
+mod watch;
+mod write;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+use vaultgate_proto::{Error, ErrorCode, FileInfo, Result};
+
+pub use self::watch::Watcher;
+use crate::policy::{CheckedPath, ScanPath, split};
+
+const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+/// Without `NONBLOCK`, opening a FIFO would wait for a writer.
+const FILE: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+pub struct Store {
+    root: OwnedFd,
+    /// Canonical.
+    pub path: PathBuf,
+}
+
+/// Tells one state of a file from another without reading it. Times are in nanoseconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub size: u64,
+    pub mtime: i64,
+    pub ctime: i64,
+    pub inode: u64,
+}
+
+/// Identifies a file for its whole life, since inode numbers are used again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Birth {
+    pub inode: u64,
+    pub time: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Folder,
+    /// A FIFO, a socket or a device.
+    Other,
+}
+
+/// A regular file, open for reading.
+pub struct Opened {
+    pub path: CheckedPath,
+    pub stamp: Stamp,
+    pub file: File,
+}
+
+enum Folder<'a> {
+    Root(BorrowedFd<'a>),
+    Inner(OwnedFd),
+}
+
+impl Store {
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let path = path.canonicalize()?;
+        Ok(Self { root: rustix::fs::open(&path, FOLDER, Mode::empty())?, path })
+    }
+
+    /// `None` if nothing is there.
+    pub fn stat(&self, path: &CheckedPath) -> Result<Option<(Kind, Stamp)>> {
+        match self.lstat(path) {
+            Ok(stat) => Ok(Some((Kind::of(&stat), Stamp::of(&stat)))),
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::NAMETOOLONG) => Ok(None),
+            Err(errno) => Err(fault(path, errno)),
+        }
+    }
+
+    /// [`Self::stat`] for the catalog, to which whatever cannot be reached is absent.
+    pub fn look(&self, path: &ScanPath) -> Option<(Kind, Stamp)> {
+        self.lstat(path).ok().map(|stat| (Kind::of(&stat), Stamp::of(&stat)))
+    }
+
+    pub fn open(&self, path: &CheckedPath) -> Result<Opened> {
+        let opened = self.in_folder(path, |folder, name| {
+            let file = rustix::fs::openat(folder, name, FILE, Mode::empty())?;
+            Ok((rustix::fs::fstat(&file)?, file))
+        });
+        match opened.map_err(|errno| fault(path, errno))? {
+            (stat, file) if Kind::of(&stat) == Kind::File => {
+                Ok(Opened { path: path.clone(), stamp: Stamp::of(&stat), file: file.into() })
+            }
+            _ => Err(Error::invalid(format!("Not a regular file: {path}"))),
+        }
+    }
+
+    fn lstat(&self, path: &str) -> rustix::io::Result<Stat> {
+        self.in_folder(path, |folder, name| lstat(folder, if name.is_empty() { "." } else { name }))
+    }
+
+    fn in_folder<T>(
+        &self,
+        path: &str,
+        act: impl FnOnce(BorrowedFd<'_>, &str) -> rustix::io::Result<T>,
+    ) -> rustix::io::Result<T> {
+        let (folder, name) = split(path);
+        act(self.folder(folder)?.as_fd(), name)
+    }
+
+    /// Goes down one name at a time, as `O_NOFOLLOW` only guards the last.
+    fn folder(&self, path: &str) -> rustix::io::Result<Folder<'_>> {
+        path.split('/').filter(|name| !name.is_empty()).try_fold(Folder::Root(self.root.as_fd()), |above, name| {
+            match rustix::fs::openat(&above, name, FOLDER, Mode::empty()) {
+                Err(Errno::NOTDIR) => Err(lstat(above.as_fd(), name).err().unwrap_or(Errno::NOTDIR)),
+                opened => opened.map(Folder::Inner),
+            }
+        })
+    }
+}
+
+/// A symbolic link gives `ELOOP`, as it does when it is opened.
+fn lstat(folder: BorrowedFd<'_>, name: &str) -> rustix::io::Result<Stat> {
+    let stat = rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink { Err(Errno::LOOP) } else { Ok(stat) }
+}
+
+impl Opened {
+    /// The whole file, unless it has more than `limit` bytes.
+    pub fn read(&self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if self.stamp.size <= limit {
+            bytes.reserve(self.stamp.size as usize + 1);
+            (&self.file).take(limit + 1).read_to_end(&mut bytes).map_err(|error| fault(&self.path, error))?;
+        }
+        match self.stamp.size.max(bytes.len() as u64) {
+            size if size > limit => Err(Error::new(
+                ErrorCode::TooLarge,
+                format!("File is {size} bytes, which exceeds the {limit}-byte read limit: {}", self.path),
+            )),
+            _ => Ok(bytes),
+        }
+    }
+
+    /// Where the file system keeps no birth time, the mtime stands in.
+    pub fn birth(&self) -> Birth {
+        let created = self.file.metadata().and_then(|metadata| metadata.created()).ok();
+        let time = created.and_then(|time| Timestamp::try_from(time).ok()?.as_nanosecond().try_into().ok());
+        Birth { inode: self.stamp.inode, time: time.unwrap_or(self.stamp.mtime) }
+    }
+}
+
+impl Stamp {
+    #[allow(clippy::unnecessary_cast, reason = "the field types differ between systems")]
+    fn of(stat: &Stat) -> Self {
+        let time = |seconds: i64, nanoseconds: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds);
+        Self {
+            size: stat.st_size as u64,
+            mtime: time(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            ctime: time(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+            inode: stat.st_ino as u64,
+        }
+    }
+
+    /// The mtime as callers see it.
+    pub fn modified(&self) -> i64 {
+        nearest_millisecond(self.mtime)
+    }
+
+    pub fn info(&self, path: &str) -> FileInfo {
+        FileInfo { path: path.to_owned(), mtime: self.modified(), size: self.size }
+    }
+}
+
+pub fn nearest_millisecond(nanoseconds: i64) -> i64 {
+    nanoseconds.saturating_add(500_000).div_euclid(1_000_000)
+}
+
+impl Kind {
+    fn of(stat: &Stat) -> Self {
+        match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile => Self::File,
+            FileType::Directory => Self::Folder,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl AsFd for Folder<'_> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Self::Root(root) => *root,
+            Self::Inner(folder) => folder.as_fd(),
+        }
+    }
+}
+
+/// Puts a system error in a caller's terms. It never shows where the vault lies.
+pub fn fault(path: &str, error: impl Into<io::Error>) -> Error {
+    let error = error.into();
+    let (code, message) = match Errno::from_io_error(&error) {
+        Some(Errno::NOENT | Errno::NOTDIR) => {
+            (ErrorCode::NotFound, format!("ENOENT: no such file or directory, '{path}'"))
+        }
+        Some(Errno::LOOP) => {
+            (ErrorCode::Denied, format!("Access denied: '{path}' is, or lies behind, a symbolic link"))
+        }
+        Some(Errno::EXIST) => (ErrorCode::Conflict, format!("Another program has just created '{path}'")),
+        _ => (ErrorCode::Internal, format!("Cannot access '{path}': {error}")),
+    };
+    Error::new(code, message)
+}

@@ -1,0 +1,182 @@
+//! The configured vaults: opening each in the background, finding one by name, and closing them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::Context;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::watch;
+use vaultgate_proto::{Error, ErrorCode, Result, VaultStatus};
+use vaultgate_runtime::config::{Config, VaultConfig};
+
+use crate::catalog::{Index, Progress};
+use crate::changeset::{Journal, recover, sha256};
+use crate::store::Store;
+
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A vault that is ready to serve.
+pub struct Vault {
+    pub index: Arc<Index>,
+    pub folder: Arc<Folder>,
+}
+
+/// What all names for one folder share. Each name has its own policy, and so its own index.
+pub struct Folder {
+    pub store: Arc<Store>,
+    /// Whoever holds it is the folder's one writer.
+    pub journal: Arc<tokio::sync::Mutex<Journal>>,
+    pub indexes: RwLock<Vec<Arc<Index>>>,
+    state: PathBuf,
+}
+
+pub struct Vaults {
+    slots: Vec<Slot>,
+    /// By canonical path.
+    folders: Mutex<HashMap<PathBuf, Arc<Folder>>>,
+    state: PathBuf,
+    read_only: bool,
+}
+
+struct Slot {
+    config: VaultConfig,
+    progress: Progress,
+    /// `None` while it is being opened.
+    outcome: watch::Sender<Option<Result<Arc<Vault>>>>,
+}
+
+impl Vaults {
+    /// Returns at once. A call waits for its vault, and one that cannot be opened does not hold up the others.
+    pub fn open(config: &Config, state: &Path) -> anyhow::Result<Arc<Self>> {
+        let slot = |config: &VaultConfig| Slot {
+            config: config.clone(),
+            progress: Progress::default(),
+            outcome: watch::Sender::new(None),
+        };
+        let slots = config.service.vaults.iter().map(slot).collect();
+        let vaults =
+            Arc::new(Self { slots, folders: Mutex::default(), state: state.into(), read_only: config.read_only });
+        for position in 0..vaults.slots.len() {
+            let vaults = vaults.clone();
+            std::thread::Builder::new()
+                .name("open".into())
+                .spawn(move || vaults.keep_trying(&vaults.slots[position]))?;
+        }
+        Ok(vaults)
+    }
+
+    /// Waits until the vault's index is complete. The name may be left out if there is one vault.
+    pub async fn get(&self, name: Option<&str>) -> Result<Arc<Vault>> {
+        let slot = match (name, &self.slots[..]) {
+            (None, [only]) => only,
+            (None, _) => return Err(Error::new(ErrorCode::VaultRequired, "vault is required.")),
+            (Some(name), slots) => slots.iter().find(|slot| slot.config.name == name).ok_or_else(|| {
+                let names: Vec<&str> = slots.iter().map(|slot| slot.config.name.as_str()).collect();
+                Error::new(
+                    ErrorCode::NotFound,
+                    format!("Unknown vault: {name}. Available vaults: {}.", names.join(", ")),
+                )
+            })?,
+        };
+        let mut outcome = slot.outcome.subscribe();
+        let opened = outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        opened.ok_or_else(|| Error::internal("the vault is closed"))?
+    }
+
+    pub fn statuses(&self) -> Vec<VaultStatus> {
+        let status = |slot: &Slot| {
+            let (done, total) = (slot.progress.done.load(Relaxed), slot.progress.total.load(Relaxed));
+            let mut status = VaultStatus {
+                name: slot.config.name.clone(),
+                files_done: done,
+                files_total: total,
+                ..Default::default()
+            };
+            match &*slot.outcome.borrow() {
+                Some(Ok(vault)) => {
+                    let files = vault.index.catalog().file_count() as u64;
+                    (status.ready, status.files_done, status.files_total) = (true, files, files);
+                }
+                Some(Err(error)) => status.problem = Some(error.message.clone()),
+                None => {}
+            }
+            status
+        };
+        self.slots.iter().map(status).collect()
+    }
+
+    /// Waits for any commit in progress, and lets no other begin.
+    pub async fn close(&self) {
+        let folders: Vec<_> = self.folders.lock().values().cloned().collect();
+        for folder in folders {
+            std::mem::forget(folder.journal.lock().await);
+            folder.indexes.read().iter().for_each(|index| index.save());
+        }
+    }
+
+    fn keep_trying(&self, slot: &Slot) {
+        let VaultConfig { name, path, .. } = &slot.config;
+        let mut last_fault = String::new();
+        loop {
+            let store = Store::at(path).with_context(|| format!("cannot open {}", path.display()));
+            let opened = store.and_then(|store| self.open_vault(slot, store));
+            let fault = match opened {
+                Ok(vault) => return drop(slot.outcome.send_replace(Some(Ok(Arc::new(vault))))),
+                Err(error) => format!("{error:#}"),
+            };
+            if fault != last_fault {
+                tracing::error!("vaults.{name}: {fault}. It is served as soon as that is put right");
+            }
+            let message = format!("Vault '{name}' is unavailable. Its owner can find the cause in the server's log.");
+            slot.outcome.send_replace(Some(Err(Error::new(ErrorCode::Unavailable, message))));
+            last_fault = fault;
+            std::thread::sleep(RETRY_INTERVAL);
+        }
+    }
+
+    fn open_vault(&self, slot: &Slot, store: Store) -> anyhow::Result<Vault> {
+        let config = &slot.config;
+        let folder = self.folder(store)?;
+        // After an earlier failure, calls wait for the index again.
+        slot.outcome.send_replace(None);
+        let cache = folder.state.join(format!("cache-{}", short_hash(config.name.as_bytes())));
+        let index = Arc::new(Index::open(folder.store.clone(), &config.deny_paths, &cache, &slot.progress)?);
+        index.keep_up(config.reconcile_interval())?;
+        folder.indexes.write().push(index.clone());
+
+        let catalog = index.catalog();
+        let paths = catalog.folder_names.beneath("").chain(catalog.file_names.beneath(""));
+        for entry in index.gate.idle_rules(paths.map(|path| &**path)) {
+            tracing::warn!(
+                "denyPaths: '{entry}' matches nothing in the vault {}. Is it a path from the vault's root, \
+                 with a note's .md?",
+                config.name
+            );
+        }
+        drop(catalog);
+        Ok(Vault { index, folder })
+    }
+
+    fn folder(&self, store: Store) -> anyhow::Result<Arc<Folder>> {
+        let mut folders = self.folders.lock();
+        if let Some(folder) = folders.get(&store.path) {
+            return Ok(folder.clone());
+        }
+        let state = self.state.join(short_hash(store.path.as_os_str().as_encoded_bytes()));
+        let mut journal = Journal::open(&state)?;
+        if !self.read_only {
+            recover(&store, &mut journal).context("cannot settle an interrupted change")?;
+        }
+        let (path, journal) = (store.path.clone(), Arc::new(journal.into()));
+        let folder = Arc::new(Folder { store: store.into(), journal, indexes: RwLock::default(), state });
+        folders.insert(path, folder.clone());
+        Ok(folder)
+    }
+}
+
+fn short_hash(bytes: &[u8]) -> String {
+    hex::encode(&sha256(bytes)[..8])
+}
