@@ -24,6 +24,7 @@ const MAX_OPEN_FILES: u64 = 10_240;
 /// The options that both services take.
 #[derive(Parser, Debug)]
 #[command(version, about = None)]
+#[group(skip)]
 pub struct Options {
     /// The config file [default: $CONFIG_PATH, or ~/.config/vaultgate.json if it exists]
     #[arg(long, value_name = "FILE")]

@@ -11,8 +11,6 @@ use super::{Link, Note, Span, lines};
 pub struct Frontmatter {
     /// The lines between the two `---`.
     pub yaml: Span,
-    /// After the closing `---` and its line break.
-    pub end: usize,
     /// The mapping if there is anything, or why the YAML is invalid. Invalid YAML has no properties.
     pub(super) root: Result<Option<Node>, String>,
 }
@@ -25,13 +23,21 @@ pub(super) struct Property<'a> {
 
 impl Frontmatter {
     pub fn parse(text: &str) -> Option<Self> {
+        let yaml = Self::locate(text)?;
+        let root = yaml::parse(text, yaml.clone()).and_then(|root| root.map(check_mapping).transpose());
+        Some(Self { yaml, root })
+    }
+
+    /// After any BOM and frontmatter.
+    pub fn body_start(text: &str) -> usize {
+        Self::locate(text).map_or(lines::after_bom(text), |yaml| lines::next(text, yaml.end))
+    }
+
+    fn locate(text: &str) -> Option<Span> {
         let is_fence = |line: &str| line.trim_end_matches([' ', '\t']) == "---";
         let mut each_line = lines::each(text, lines::after_bom(text));
         each_line.next().filter(|(_, line)| is_fence(line))?;
-        let (closing, _) = each_line.find(|(_, line)| is_fence(line))?;
-        let yaml = lines::next(text, 0)..closing;
-        let root = yaml::parse(text, yaml.clone()).and_then(|root| root.map(check_mapping).transpose());
-        Some(Self { yaml, end: lines::next(text, closing), root })
+        each_line.find(|(_, line)| is_fence(line)).map(|(closing, _)| lines::next(text, 0)..closing)
     }
 
     pub(super) fn properties(&self) -> impl Iterator<Item = Property<'_>> {

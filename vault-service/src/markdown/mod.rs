@@ -46,7 +46,7 @@ pub struct Note<'a> {
 impl<'a> Note<'a> {
     pub fn parse(text: &'a str) -> Self {
         let frontmatter = Frontmatter::parse(text);
-        let body = frontmatter.as_ref().map_or(lines::after_bom(text), |frontmatter| frontmatter.end);
+        let body = Frontmatter::body_start(text);
         let blocks = blocks::read(text, body);
         let inline = inline::scan(text, body, blocks.opaque);
 

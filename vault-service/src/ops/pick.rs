@@ -46,7 +46,9 @@ impl Choice<'_> {
         match self.occurrence {
             _ if count == 0 => {
                 let names = others.iter().map(|item| describe(item).0).map(|name| (name, format!("\"{name}\"")));
-                let advice = nearest(wanted, names).map(|nearest| format!("\n{nearest}")).unwrap_or_default();
+                let advice = nearest(wanted.trim_start_matches(['#', ' ']), names)
+                    .map(|nearest| format!("\n{nearest}"))
+                    .unwrap_or_default();
                 Err(Error::new(ErrorCode::NotFound, format!("{} not found: {wanted}{advice}", self.missing)))
             }
             Some(number) if (1..=count as u32).contains(&number) => Ok(matches.swap_remove(number as usize - 1)),

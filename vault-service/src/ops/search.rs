@@ -11,7 +11,7 @@ use crate::changeset::MAX_TEXT_BYTES;
 use crate::markdown::readable;
 use crate::policy::split;
 use crate::search::exact::Needle;
-use crate::search::{Query, passages, rank};
+use crate::search::{Highlighter, Query, rank};
 
 const MAX_QUERY_CHARS: usize = 1000;
 const DEFAULT_HITS: u32 = 10;
@@ -62,10 +62,10 @@ pub fn ranked(call: &Call, request: &SearchNotesRequest) -> Result<HitList> {
 
     let asked = Query::parse(&request.query);
     let ranking = rank(&call.vault.index, &asked, &folder, page.reach()).map_err(Error::internal)?;
-    let terms = ranking.tolerant.as_ref().unwrap_or(&asked).terms();
+    let highlighter = Highlighter::new(ranking.tolerant.as_ref().unwrap_or(&asked).terms());
     let hit = |note: &Entry| {
         let bytes = call.store().open(&note.path).and_then(|file| file.read(MAX_TEXT_BYTES)).unwrap_or_default();
-        let (passages, summary_only) = passages(split(&note.path).1, &readable(&bytes), &terms);
+        let (passages, summary_only) = highlighter.passages(split(&note.path).1, &readable(&bytes));
         Hit { file: Some(note.stamp.info(&note.path)), passages, summary_only }
     };
     // Only the notes on the page are read.

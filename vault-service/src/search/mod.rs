@@ -9,7 +9,7 @@ mod schema;
 mod trigrams;
 mod words;
 
-pub use self::passages::passages;
+pub use self::passages::Highlighter;
 pub use self::query::Query;
 pub use self::ranked::Ranked;
 pub use self::ranking::rank;

@@ -18,7 +18,7 @@ pub struct Clause {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Test {
-    /// These terms in a row. Without quotes that is one word, or a run of Chinese, Japanese or Thai characters.
+    /// These terms in a row. Without quotes that is one word, or words with nothing between them.
     Terms {
         terms: Vec<String>,
         quoted: bool,

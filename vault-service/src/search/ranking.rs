@@ -15,7 +15,8 @@ use vaultgate_runtime::fold::fold;
 
 use super::query::{Clause, Query, Test};
 use super::ranked::Part;
-use super::schema::{BOOSTS, TEXT};
+use super::schema::{BOOSTS, TEXT, TITLE, TITLE_BOOST, title_term};
+use super::words::term;
 use crate::catalog::{Catalog, Entry, Index};
 use crate::policy::{is_within, split};
 
@@ -132,6 +133,9 @@ impl Search<'_> {
                         found.insert(String::from_utf8_lossy(stream.key()).into_owned());
                     }
                 }
+                for term in mended_endings(word).filter(|_| distance == 1) {
+                    found.extend((self.doc_freq(&Term::from_field_text(TEXT, &term))? > 0).then_some(term));
+                }
                 found.remove(word);
                 if !found.is_empty() {
                     return Ok(found.into_iter().collect());
@@ -163,6 +167,16 @@ impl Bm25StatisticsProvider for Search<'_> {
     }
 }
 
+/// A slip in an ending stops it from being stemmed: `bakng` is one from `baking`, but two from the indexed `bake`.
+fn mended_endings(word: &str) -> impl Iterator<Item = String> {
+    const ENDINGS: [&str; 9] = ["ing", "ed", "es", "ly", "ation", "ment", "ness", "ies", "ity"];
+    let cuts = (word.len().saturating_sub(6).max(2)..word.len()).filter_map(|at| word.split_at_checked(at));
+    cuts.flat_map(|(stem, typed)| {
+        let near = ENDINGS.into_iter().filter(move |ending| strsim::osa_distance(typed, ending) == 1);
+        near.map(move |ending| term(&[stem, ending].concat()))
+    })
+}
+
 fn compile(clauses: &[Clause]) -> Boxed {
     let word = |field: Field, term: &str| -> Boxed {
         Box::new(TermQuery::new(Term::from_field_text(field, term), IndexRecordOption::WithFreqs))
@@ -186,6 +200,8 @@ fn compile(clauses: &[Clause]) -> Boxed {
             parts.extend(BOOSTS.map(|boost| (Occur::Should, boosted(boost))));
         }
     }
+    let title = title_term(clauses.iter().flat_map(Clause::wanted_terms));
+    parts.push((Occur::Should, Box::new(BoostQuery::new(word(TITLE, &title), TITLE_BOOST))));
     if parts.iter().all(|(occur, _)| *occur != Occur::Must) {
         parts.push((Occur::Must, Box::new(AllQuery)));
     }

@@ -6,7 +6,7 @@ use tantivy::TantivyDocument;
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::tokenizer::TokenizerManager;
 
-use super::words::Analyzer;
+use super::words::{Analyzer, Words, term};
 use crate::markdown::Note;
 use crate::policy::split;
 
@@ -20,6 +20,9 @@ const NAME: Field = Field::from_field_id(2);
 const ALIASES: Field = Field::from_field_id(3);
 const HEADINGS: Field = Field::from_field_id(4);
 const LABELS: Field = Field::from_field_id(5);
+/// The name and each alias as one [`title_term`], so that a note which is called exactly what was asked comes first.
+pub const TITLE: Field = Field::from_field_id(6);
+pub const TITLE_BOOST: f32 = 3.0;
 
 /// The fields that lift a note which matches, and by how much.
 pub const BOOSTS: [(Field, f32); 4] = [(NAME, 3.0), (ALIASES, 2.0), (HEADINGS, 0.6), (LABELS, 1.0)];
@@ -35,11 +38,20 @@ pub fn schema() -> Schema {
     for name in ["name", "aliases", "headings", "labels"] {
         schema.add_text_field(name, words(IndexRecordOption::WithFreqs));
     }
+    schema.add_text_field(
+        "title",
+        TextOptions::default()
+            .set_indexing_options(TextFieldIndexing::default().set_tokenizer("raw").set_fieldnorms(false)),
+    );
     schema.build()
 }
 
+pub fn title_term(terms: impl Iterator<Item = impl AsRef<str>>) -> String {
+    terms.fold(String::new(), |title, term| title + term.as_ref() + " ")
+}
+
 pub fn analyzers() -> TokenizerManager {
-    let analyzers = TokenizerManager::new();
+    let analyzers = TokenizerManager::default();
     analyzers.register(ANALYZER, Analyzer::default());
     analyzers
 }
@@ -60,6 +72,10 @@ impl Document {
         fields.add_u64(KEY, key);
         fields.add_text(NAME, name);
         fields.add_text(TEXT, name);
+        let aliases = note.frontmatter.iter().flat_map(|frontmatter| frontmatter.values("aliases"));
+        for title in aliases.chain([name]) {
+            fields.add_text(TITLE, title_term(Words::new(title).map(|word| term(&title[word]))));
+        }
         if let Some(frontmatter) = &note.frontmatter {
             frontmatter.all_values(note.text).into_iter().for_each(|value| fields.add_text(TEXT, value));
             frontmatter.values("aliases").for_each(|alias| fields.add_text(ALIASES, alias));

@@ -11,8 +11,8 @@ use crate::markdown::Span;
 const MAX_WORD_BYTES: usize = 64;
 const MAX_REMEMBERED: usize = 1 << 16;
 
-/// The spans of a text's words. In scripts that put no spaces between words, each character is one, and a query
-/// asks for them in a row.
+/// The spans of a text's words. `base64` is two, and in scripts that put no spaces between words each character is
+/// one; a query asks for such parts in a row.
 pub struct Words<'a> {
     text: &'a str,
     position: usize,
@@ -23,17 +23,21 @@ impl<'a> Words<'a> {
         Self { text, position: 0 }
     }
 
-    /// Steps over ASCII that is `alphanumeric` or not, and over other characters that `accept` takes.
-    fn skip(&mut self, alphanumeric: bool, accept: impl Fn(char) -> bool) {
-        while let Some(&byte) = self.text.as_bytes().get(self.position) {
-            self.position += match byte.is_ascii() {
-                true if byte.is_ascii_alphanumeric() == alphanumeric => 1,
-                true => return,
-                false => match self.text[self.position..].chars().next() {
-                    Some(c) if accept(c) => c.len_utf8(),
-                    _ => return,
-                },
-            };
+    /// Steps over the characters that `ascii` or `other` accepts.
+    fn skip(&mut self, ascii: impl Fn(&u8) -> bool, other: impl Fn(char) -> bool) {
+        loop {
+            self.position +=
+                self.text.as_bytes()[self.position..].iter().take_while(|byte| byte.is_ascii() && ascii(byte)).count();
+            match self
+                .text
+                .as_bytes()
+                .get(self.position)
+                .filter(|byte| !byte.is_ascii())
+                .and_then(|_| self.text[self.position..].chars().next())
+            {
+                Some(c) if other(c) => self.position += c.len_utf8(),
+                _ => return,
+            }
         }
     }
 }
@@ -42,15 +46,16 @@ impl Iterator for Words<'_> {
     type Item = Span;
 
     fn next(&mut self) -> Option<Span> {
-        self.skip(false, |c| !c.is_alphanumeric() && !c.is_emoji_char());
+        self.skip(|byte| !byte.is_ascii_alphanumeric(), |c| !c.is_alphanumeric() && !c.is_emoji_char());
         let start = self.position;
-        let mut rest = self.text[start..].chars();
-        let first = rest.next()?;
+        let first = self.text[start..].chars().next()?;
         self.position += first.len_utf8();
         if stands_alone(first) {
-            self.position += rest.take_while(|c| continues(*c)).map(char::len_utf8).sum::<usize>();
+            self.skip(|_| false, continues);
+        } else if first.is_numeric() {
+            self.skip(u8::is_ascii_digit, char::is_numeric);
         } else {
-            self.skip(true, |c| continues(c) || (c.is_alphanumeric() && !stands_alone(c)));
+            self.skip(u8::is_ascii_alphabetic, |c| continues(c) || (c.is_alphabetic() && !stands_alone(c)));
         }
         Some(start..self.position)
     }

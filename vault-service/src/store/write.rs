@@ -137,12 +137,10 @@ fn take_after(file: &File, model: &Opened) -> io::Result<()> {
 
 /// Finder tags and access lists are extended attributes. Those that we may not set are the system's own.
 fn copy_attributes(from: &File, to: &File) {
-    if !rustix::fs::flistxattr(from, &mut [0u8; 0]).is_ok_and(|length| length > 0) {
-        return;
-    }
-    let (mut names, mut value) = (vec![0u8; MAX_ATTRIBUTE_BYTES], vec![0u8; MAX_ATTRIBUTE_BYTES]);
+    let mut names = vec![0u8; MAX_ATTRIBUTE_BYTES];
     let listed = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
     for name in names[..listed].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        let mut value = vec![0u8; MAX_ATTRIBUTE_BYTES];
         if let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..]) {
             let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
         }

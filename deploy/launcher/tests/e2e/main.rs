@@ -1,1 +1,19 @@
+//! End-to-end tests: the real binary, both processes, real sockets and real files. One binary, to keep builds quick.
 
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod architecture;
+mod audit;
+mod clients;
+mod durability;
+mod editing;
+mod http;
+mod launcher;
+mod moves;
+mod policy;
+mod protocol;
+mod reading;
+mod search;
+mod support;
+mod tools;
+mod watching;

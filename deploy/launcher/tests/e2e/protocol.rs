@@ -1,0 +1,185 @@
+//! MCP on the wire.
+
+use std::io::{BufRead, BufReader, Read};
+
+use reqwest::Method;
+use reqwest::blocking::{RequestBuilder, Response};
+use serde_json::{Value, json};
+
+use crate::support::{App, Client, message_of};
+
+const MODERN: &str = "2026-07-28";
+
+fn outcome(request: RequestBuilder) -> (u16, Value) {
+    let response = request.send().unwrap();
+    (response.status().as_u16(), message_of(response)["error"]["code"].clone())
+}
+
+#[test]
+fn initialize_echoes_a_known_version_and_otherwise_offers_the_newest() {
+    let app = App::new(&[]);
+    let echoed = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"].map(|version| (version, version));
+    for (asked, given) in echoed.into_iter().chain([(MODERN, "2025-11-25"), ("1999", "2025-11-25")]) {
+        let result = &message_of(app.client.initialize(asked))["result"];
+        assert_eq!((&result["protocolVersion"], &result["capabilities"]), (&json!(given), &json!({"tools": {}})));
+        assert!(result["instructions"].as_str().unwrap().len() < 1000);
+    }
+}
+
+#[test]
+fn an_answer_in_a_session_is_one_event() {
+    let app = App::new(&[]);
+    let response = app.client.post("tools/call", json!({"name": "list-notes"})).send().unwrap();
+    assert_eq!(response.headers()["content-type"], "text/event-stream");
+    assert_eq!(response.headers()["cache-control"], "no-cache, no-transform");
+    assert_eq!(response.headers()["mcp-session-id"], app.client.session.as_deref().unwrap());
+    let data = r#"{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"No notes found"}]}}"#;
+    assert_eq!(response.text().unwrap(), format!("event: message\ndata: {data}\n\n"));
+
+    assert_eq!(app.client.result("ping", json!(null)), json!({}));
+    assert_eq!(app.client.result("resources/list", json!({})), json!({"resources": []}));
+    assert_eq!(app.client.result("prompts/list", json!({})), json!({"prompts": []}));
+    assert_eq!(outcome(app.client.post("nope", json!({}))), (200, json!(-32601)));
+    assert_eq!(outcome(app.client.post("tools/call", json!({"name": 1}))), (200, json!(-32602)));
+    for silent in [
+        json!({"method": "notifications/initialized"}),
+        json!({"id": null, "method": "ping"}),
+        json!({"id": 1, "result": {}}),
+    ] {
+        assert_eq!(app.client.http(Method::POST).json(&silent).send().unwrap().status(), 202);
+    }
+    let with_version =
+        |version: &str| app.client.post("ping", json!({})).header("mcp-protocol-version", version).send().unwrap();
+    assert_eq!(with_version("2025-06-18, 2025-03-26").status(), 200);
+    assert_eq!(
+        message_of(with_version("2020-01-01")),
+        json!({"error": "unsupported MCP-Protocol-Version: 2020-01-01"})
+    );
+}
+
+#[test]
+fn a_session_has_one_stream_and_ends_on_delete() {
+    let app = App::new(&[]);
+    let send = |method| app.client.http(method).send().unwrap();
+    let drain = |mut stream: Response| assert!(stream.read_to_end(&mut Vec::new()).unwrap() > 0);
+    let (first, second) = (send(Method::GET), send(Method::GET));
+    assert_eq!(second.headers()["content-type"], "text/event-stream");
+    drain(first);
+    assert_eq!(send(Method::DELETE).status(), 204);
+    drain(second);
+    for client in [&app.client, &Client::new(&app.url(), None)] {
+        let response = client.post("ping", json!({})).send().unwrap();
+        assert_eq!((response.status().as_u16(), message_of(response)), (404, json!({"error": "session not found"})));
+    }
+}
+
+#[test]
+fn the_session_table_is_bounded() {
+    let app = App::new(&[]);
+    (1..1000).for_each(|_| assert_eq!(app.client.initialize("2025-06-18").status(), 200));
+    assert_eq!(outcome(app.client.post("initialize", json!({}))), (503, json!(-32603)));
+    app.client.http(Method::DELETE).send().unwrap();
+    assert_eq!(app.client.initialize("2025-06-18").status(), 200);
+}
+
+#[test]
+fn only_2025_03_26_takes_batches() {
+    let app = App::new(&[]);
+    let batch =
+        json!([{"id": "a", "method": "ping"}, {"method": "notifications/initialized"}, {"id": "b", "method": "ping"}]);
+    assert_eq!(outcome(app.client.http(Method::POST).json(&batch)), (400, json!(-32600)));
+    assert_eq!(outcome(app.client.http(Method::POST).json(&7)), (400, json!(-32600)));
+    let answers =
+        app.client.clone().initialized("2025-03-26").http(Method::POST).json(&batch).send().unwrap().text().unwrap();
+    let event = |id: &str| format!("event: message\ndata: {}\n\n", json!({"jsonrpc": "2.0", "id": id, "result": {}}));
+    assert_eq!(answers, event("a") + &event("b"));
+}
+
+#[test]
+fn stateless_mode_has_plain_answers_and_no_sessions() {
+    let app = App::with(json!({"stateless": true}), &[("a.md", "text")]);
+    assert_eq!(app.client.session, None);
+    assert_eq!(app.client.post("ping", json!({})).send().unwrap().headers()["content-type"], "application/json");
+    assert_eq!(app.ok("read-note", json!({"filename": "a"})), "text");
+    for method in [Method::GET, Method::DELETE] {
+        assert_eq!(app.client.http(method).send().unwrap().status(), 405);
+    }
+}
+
+/// A 2026-07-28 request whose headers say `[version, method, name]`; an empty one is left out.
+fn modern(app: &App, method: &str, mut params: Value, version: &str, headers: [&str; 3]) -> RequestBuilder {
+    params["_meta"] =
+        json!({"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}});
+    let named = ["mcp-protocol-version", "mcp-method", "mcp-name"]
+        .into_iter()
+        .zip(headers)
+        .filter(|(_, value)| !value.is_empty());
+    named.fold(Client::new(&app.url(), None).post(method, params), |request, (name, value)| request.header(name, value))
+}
+
+#[test]
+fn modern_results_carry_their_type_server_and_cache_hints() {
+    let app = App::new(&[]);
+    for method in
+        ["server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "tools/call"]
+    {
+        let request = modern(
+            &app,
+            method,
+            json!({"name": "list-vaults"}),
+            MODERN,
+            [MODERN, method, "=?base64?bGlzdC12YXVsdHM=?="],
+        );
+        let response = request.send().unwrap();
+        assert!(!response.headers().contains_key("mcp-session-id"));
+        let result = &message_of(response)["result"];
+        assert_eq!(result["resultType"], "complete", "{method}");
+        assert_eq!(result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"], "vaultgate");
+        assert_eq!(result["ttlMs"].is_u64() && result["cacheScope"] == "private", method != "tools/call", "{method}");
+    }
+}
+
+#[test]
+fn modern_faults_have_their_status_and_code() {
+    let app = App::new(&[]);
+    let call = |version, headers| outcome(modern(&app, "tools/call", json!({"name": "list-vaults"}), version, headers));
+    for headers in [
+        ["", "tools/call", "list-vaults"],
+        ["2025-11-25", "tools/call", "list-vaults"],
+        [MODERN, "tools/list", "list-vaults"],
+        [MODERN, "tools/call", ""],
+        [MODERN, "tools/call", "read-note"],
+    ] {
+        assert_eq!(call(MODERN, headers), (400, json!(-32020)), "{headers:?}");
+    }
+    let unsupported = message_of(
+        modern(&app, "tools/list", json!({}), "2099-01-01", ["2099-01-01", "tools/list", ""]).send().unwrap(),
+    );
+    assert_eq!(
+        (&unsupported["error"]["code"], &unsupported["error"]["data"]["supported"][0]),
+        (&json!(-32022), &json!(MODERN))
+    );
+    assert_eq!(outcome(modern(&app, "ping", json!({}), MODERN, [MODERN, "ping", ""])), (404, json!(-32601)));
+    assert_eq!(
+        outcome(modern(&app, "tools/call", json!({"name": "x"}), MODERN, [MODERN, "tools/call", "x"])).1,
+        -32602
+    );
+    assert_eq!(
+        outcome(app.client.post("tools/list", json!({})).header("mcp-protocol-version", MODERN)),
+        (400, json!(-32602))
+    );
+    assert_eq!(app.client.http(Method::GET).header("mcp-protocol-version", MODERN).send().unwrap().status(), 405);
+}
+
+#[test]
+fn a_subscription_is_acknowledged_with_nothing_to_honour() {
+    let (app, method) = (App::new(&[]), "subscriptions/listen");
+    let stream =
+        modern(&app, method, json!({"notifications": {"toolsListChanged": true}}), MODERN, [MODERN, method, ""])
+            .send()
+            .unwrap();
+    let first: Value =
+        serde_json::from_str(&BufReader::new(stream).lines().nth(1).unwrap().unwrap()["data: ".len()..]).unwrap();
+    assert_eq!(first["method"], "notifications/subscriptions/acknowledged");
+    assert_eq!(first["params"], json!({"_meta": {"io.modelcontextprotocol/subscriptionId": 1}, "notifications": {}}));
+}
