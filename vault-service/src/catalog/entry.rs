@@ -7,7 +7,7 @@ use vaultgate_runtime::fold::fold;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::link_key;
-use crate::markdown::{self, Link, Note};
+use crate::markdown::{self, HeadingMarks, Link, Note};
 use crate::policy::{CheckedPath, extension, is_note};
 use crate::search::{Document, Trigrams};
 use crate::store::Stamp;
@@ -30,6 +30,7 @@ pub struct Facts {
     pub links: Box<[Box<str>]>,
     /// As first written, without `#`.
     pub tags: Box<[Box<str>]>,
+    pub headings: HeadingMarks,
     pub trigrams: Trigrams,
 }
 
@@ -48,7 +49,16 @@ impl Facts {
         let mut seen = foldhash::HashSet::default();
         let tags: Box<[Box<str>]> = note.tags().filter(|tag| seen.insert(fold(tag))).map(Into::into).collect();
         let document = Document::new(key, path, &note);
-        (Self { key, links: targets(&note.links), tags, trigrams: Trigrams::of(&fold(&text)) }, Some(document))
+        (
+            Self {
+                key,
+                links: targets(&note.links),
+                tags,
+                headings: HeadingMarks::of(&note),
+                trigrams: Trigrams::of(&fold(&text)),
+            },
+            Some(document),
+        )
     }
 }
 

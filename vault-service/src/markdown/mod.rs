@@ -21,7 +21,7 @@ mod yaml;
 
 pub use self::frontmatter::Frontmatter;
 pub use self::links::Link;
-pub use self::sections::Heading;
+pub use self::sections::{Heading, HeadingMarks};
 pub use self::splice::{Splice, apply, readable};
 pub use self::tags::InlineTag;
 

@@ -1,5 +1,7 @@
 //! Headings, and the sections under them. Reads and edits use the same extent.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Note, Span, Splice, lines};
 
 #[derive(Debug)]
@@ -50,15 +52,30 @@ impl Note<'_> {
             Section { heading, span: heading.span.start..end, next, text: self.text }
         })
     }
+}
 
-    /// The headings that `position` stands under, outermost first.
-    pub fn headings_above(&self, position: usize) -> Vec<&str> {
-        let mut trail: Vec<&Heading<'_>> = Vec::new();
-        for heading in self.headings.iter().take_while(|heading| heading.span.start <= position) {
-            trail.retain(|outer| outer.level < heading.level);
-            trail.push(heading);
+/// Where a note's headings are, without their text: each one's level, and the start and end of its title.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeadingMarks(Box<[(u8, u32, u32)]>);
+
+impl HeadingMarks {
+    pub fn of(note: &Note<'_>) -> Self {
+        let mark = |heading: &Heading<'_>| {
+            let start = heading.text.as_ptr().addr() - note.text.as_ptr().addr();
+            (heading.level, start as u32, (start + heading.text.len()) as u32)
+        };
+        Self(note.headings.iter().map(mark).collect())
+    }
+
+    /// The headings that the line starting at `line` stands under, outermost first.
+    pub fn above<'a>(&self, text: &'a str, line: usize) -> Vec<&'a str> {
+        let mut trail: Vec<(u8, Span)> = Vec::new();
+        let line_end = lines::next(text, line);
+        for &(level, start, end) in self.0.iter().take_while(|(_, start, _)| (*start as usize) < line_end) {
+            trail.retain(|(outer, _)| *outer < level);
+            trail.push((level, start as usize..end as usize));
         }
-        trail.into_iter().filter(|heading| !heading.span.contains(&position)).map(|heading| heading.text).collect()
+        trail.into_iter().filter(|(_, title)| title.start < line).filter_map(|(_, title)| text.get(title)).collect()
     }
 }
 

@@ -7,8 +7,8 @@ use vaultgate_proto::{
 use super::page::{Page, name_width, width};
 use super::{Call, required};
 use crate::catalog::Entry;
-use crate::changeset::MAX_TEXT_BYTES;
-use crate::markdown::readable;
+use crate::changeset::Original;
+use crate::markdown::{HeadingMarks, Note, readable};
 use crate::policy::split;
 use crate::search::exact::Needle;
 use crate::search::{Highlighter, Query, rank};
@@ -64,8 +64,11 @@ pub fn ranked(call: &Call, request: &SearchNotesRequest) -> Result<HitList> {
     let ranking = rank(&call.vault.index, &asked, &folder, page.reach()).map_err(Error::internal)?;
     let highlighter = Highlighter::new(ranking.tolerant.as_ref().unwrap_or(&asked).terms());
     let hit = |note: &Entry| {
-        let bytes = call.store().open(&note.path).and_then(|file| file.read(MAX_TEXT_BYTES)).unwrap_or_default();
-        let (passages, summary_only) = highlighter.passages(split(&note.path).1, &readable(&bytes));
+        let current = call.store().open(&note.path).and_then(Original::read).ok();
+        let text = readable(current.as_ref().map_or(&[], |current| &current.bytes));
+        let is_as_indexed = current.as_ref().is_some_and(|current| current.stamp == note.stamp);
+        let headings = if is_as_indexed { &note.facts.headings } else { &HeadingMarks::of(&Note::parse(&text)) };
+        let (passages, summary_only) = highlighter.passages(split(&note.path).1, &text, headings);
         Hit { file: Some(note.stamp.info(&note.path)), passages, summary_only }
     };
     // Only the notes on the page are read.

@@ -2,22 +2,22 @@
 
 use std::cmp::Reverse;
 
-use aho_corasick::AhoCorasick;
+use memchr::memmem;
 use vaultgate_proto::{Line, Passage};
 
 use super::excerpt;
 use super::words::{Words, term};
-use crate::markdown::{Frontmatter, Note, Span, lines};
+use crate::markdown::{Frontmatter, HeadingMarks, Span, lines};
 
 const PASSAGES: usize = 2;
 const MAX_PASSAGE_BYTES: usize = 280;
+/// A term that a note has this often is as common as any.
+const COMMON: usize = 200;
 /// Terms are told apart by one bit each.
 const MAX_TERMS: usize = u64::BITS as usize;
 
 pub struct Highlighter<'a> {
     terms: Vec<&'a str>,
-    /// Finds the [`stem_start`]s, in any case.
-    starts: Option<AhoCorasick>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,12 +34,11 @@ struct Candidate {
 impl<'a> Highlighter<'a> {
     pub fn new(mut terms: Vec<&'a str>) -> Self {
         terms.truncate(MAX_TERMS);
-        let starts = AhoCorasick::builder().ascii_case_insensitive(true).build(terms.iter().map(|it| stem_start(it)));
-        Self { terms, starts: starts.ok() }
+        Self { terms }
     }
 
     /// The passages in order, and whether the terms stand only in the `summary` property.
-    pub fn passages(&self, name: &str, text: &str) -> (Vec<Passage>, bool) {
+    pub fn passages(&self, name: &str, text: &str, headings: &HeadingMarks) -> (Vec<Passage>, bool) {
         let (top, body) = (lines::after_bom(text), Frontmatter::body_start(text));
         let mut chosen = self.best_lines(text, body);
 
@@ -55,30 +54,55 @@ impl<'a> Highlighter<'a> {
         }
         chosen.sort_by_key(|line| line.start);
 
-        // What follows a line, but for its underline, cannot change the headings above it.
-        let end = chosen.last().map_or(0, |last| lines::next(text, lines::next(text, last.start)));
-        let note = Note::parse(&text[..end.max(body)]);
         let mut numbering = lines::Numbering::new(text);
         let passages = chosen.into_iter().map(|Candidate { start, focus, .. }| {
-            let text = excerpt(&text[start..lines::end(text, start)], focus, MAX_PASSAGE_BYTES);
-            let headings = note.headings_above(start).into_iter().map(|it| excerpt(it, 0, MAX_PASSAGE_BYTES / 2));
-            Passage { line: Some(Line { number: numbering.at(start) as u32, text }), headings: headings.collect() }
+            let shown = excerpt(&text[start..lines::end(text, start)], focus, MAX_PASSAGE_BYTES);
+            let headings = headings.above(text, start).into_iter().map(|it| excerpt(it, 0, MAX_PASSAGE_BYTES / 2));
+            Passage {
+                line: Some(Line { number: numbering.at(start) as u32, text: shown }),
+                headings: headings.collect(),
+            }
         });
         (passages.collect(), summary_only)
     }
 
+    /// Splitting a long note into words is slow, so a byte search says which lines are worth it.
     fn best_lines(&self, text: &str, from: usize) -> Vec<Candidate> {
-        let perfect = (true, (3 * self.terms.len() as u32).saturating_sub(1));
         let mut best: Vec<Candidate> = Vec::new();
-        for (start, line) in lines::each(text, from) {
-            if self.terms.is_empty()
-                || best.get(PASSAGES - 1).is_some_and(|last| (last.in_prose, last.score) == perfect)
+        let perfect = (3 * self.terms.len() as u32).saturating_sub(1);
+        let is_full =
+            |best: &[Candidate], score| best.get(PASSAGES - 1).is_some_and(|last| last.in_prose && last.score >= score);
+        let consider = |best: &mut Vec<Candidate>, start: usize| {
+            if !is_full(best, perfect) && best.iter().all(|line| line.start != start) {
+                best.extend(self.judge(start, &text[start..lines::end(text, start)]));
+                best.sort_by_key(|line| (Reverse((line.in_prose, line.score)), line.start));
+                best.truncate(PASSAGES);
+            }
+        };
+
+        // The rarest term says most, and the best lines have it.
+        let lower = text.as_bytes()[from..].to_ascii_lowercase();
+        let mut starts: Vec<&[u8]> = self.terms.iter().map(|term| stem_start(term)).collect();
+        starts.sort_by_cached_key(|start| memmem::find_iter(&lower, start).take(COMMON).count());
+        for start in starts {
+            let (finder, mut position) = (memmem::Finder::new(start), from);
+            while !is_full(&best, perfect)
+                && let Some(offset) = finder.find(&lower[position - from..])
             {
+                consider(&mut best, lines::start(text, position + offset).max(from));
+                position = lines::next(text, position + offset);
+            }
+            if is_full(&best, 0) {
                 break;
             }
-            best.extend(self.judge(start, line));
-            best.sort_by_key(|line| Reverse((line.in_prose, line.score)));
-            best.truncate(PASSAGES);
+        }
+        // Accents and other scripts' capitals hide a word from the byte search.
+        if best.first().is_none_or(|first| first.score < perfect) || best.len() < PASSAGES {
+            let has_other_letters =
+                |line: &str| !line.is_ascii() && line.contains(|c: char| !c.is_ascii() && c.is_alphabetic());
+            lines::each(text, from)
+                .filter(|(_, line)| has_other_letters(line))
+                .for_each(|(start, _)| consider(&mut best, start));
         }
         let has_prose = best.iter().any(|line| line.in_prose);
         best.retain(|line| line.in_prose == has_prose);
@@ -86,10 +110,6 @@ impl<'a> Highlighter<'a> {
     }
 
     fn judge(&self, start: usize, line: &str) -> Option<Candidate> {
-        // Most lines can be ruled out without splitting them into words.
-        if line.is_ascii() && self.starts.as_ref().is_some_and(|starts| !starts.is_match(line)) {
-            return None;
-        }
         let (mut prose, mut addresses) = (Tally::default(), Tally::default());
         let mut address_end = 0;
         for word in Words::new(line) {

@@ -10,7 +10,7 @@ use tantivy::query::{
     TermQuery,
 };
 use tantivy::schema::{Field, IndexRecordOption};
-use tantivy::{Score, Term};
+use tantivy::{DocSet, Score, Term};
 use vaultgate_runtime::fold::fold;
 
 use super::query::{Clause, Query, Test};
@@ -67,13 +67,20 @@ impl Search<'_> {
     fn best_of(&self, clauses: &[Clause]) -> Result<Best> {
         let (mut best, mut threshold) = (Best::new(), 0);
         let Some(first) = self.parts.first() else { return Ok(best) };
-        let weight = compile(clauses).weight(EnableScoring::enabled_from_statistics_provider(self, &first.searcher))?;
+        let weigh = |query: Boxed| query.weight(EnableScoring::enabled_from_statistics_provider(self, &first.searcher));
+        let weight = weigh(compile(clauses))?;
+        // Not `Occur::MustNot`: tantivy 0.27 seeks an excluded phrase backwards, against its own precondition.
+        let negated = clauses.iter().filter(|clause| clause.negated).filter_map(text_query);
+        let negated = negated.map(weigh).collect::<tantivy::Result<Vec<_>>>()?;
 
         for part in &self.parts {
             for (segment, keys) in part.searcher.segment_readers().iter().zip(&part.keys) {
+                let excluded = negated.iter().map(|weight| weight.scorer(segment, 1.0));
+                let mut excluded = excluded.collect::<tantivy::Result<Vec<_>>>()?;
                 weight.for_each(segment, &mut |id, score: Score| {
                     let score = score.max(0.0).to_bits();
                     if score >= threshold
+                        && !excluded.iter_mut().any(|notes| notes.doc() <= id && notes.seek(id) == id)
                         && let Some(note) = self.catalog.document(keys[id as usize])
                         && self.passes(note, clauses)
                         && best.insert((Reverse(score), note.clone()))
@@ -177,33 +184,32 @@ fn mended_endings(word: &str) -> impl Iterator<Item = String> {
     })
 }
 
-fn compile(clauses: &[Clause]) -> Boxed {
-    let word = |field: Field, term: &str| -> Boxed {
-        Box::new(TermQuery::new(Term::from_field_text(field, term), IndexRecordOption::WithFreqs))
-    };
-    let mut parts: Vec<(Occur, Boxed)> = Vec::new();
-    for clause in clauses {
-        let query: Boxed = match &clause.test {
-            Test::Terms { terms, .. } | Test::Spellings(terms) if terms.len() == 1 => word(TEXT, &terms[0]),
-            Test::Terms { terms, .. } => {
-                Box::new(PhraseQuery::new(terms.iter().map(|term| Term::from_field_text(TEXT, term)).collect()))
-            }
-            Test::Spellings(terms) => {
-                Box::new(BooleanQuery::union(terms.iter().map(|term| word(TEXT, term)).collect()))
-            }
-            Test::Tag(_) | Test::Path(_) | Test::File(_) => continue,
-        };
-        parts.push((if clause.negated { Occur::MustNot } else { Occur::Must }, query));
-        for term in clause.wanted_terms() {
-            let boosted =
-                |(field, boost): (Field, Score)| -> Boxed { Box::new(BoostQuery::new(word(field, term), boost)) };
-            parts.extend(BOOSTS.map(|boost| (Occur::Should, boosted(boost))));
+fn word(field: Field, term: &str) -> Boxed {
+    Box::new(TermQuery::new(Term::from_field_text(field, term), IndexRecordOption::WithFreqs))
+}
+
+/// `None` for the tests that the catalog answers.
+fn text_query(clause: &Clause) -> Option<Boxed> {
+    Some(match &clause.test {
+        Test::Terms { terms, .. } | Test::Spellings(terms) if terms.len() == 1 => word(TEXT, &terms[0]),
+        Test::Terms { terms, .. } => {
+            Box::new(PhraseQuery::new(terms.iter().map(|term| Term::from_field_text(TEXT, term)).collect()))
         }
+        Test::Spellings(terms) => Box::new(BooleanQuery::union(terms.iter().map(|term| word(TEXT, term)).collect())),
+        Test::Tag(_) | Test::Path(_) | Test::File(_) => return None,
+    })
+}
+
+/// Matches and scores by the clauses that are not negated.
+fn compile(clauses: &[Clause]) -> Boxed {
+    let mut required: Vec<Boxed> = clauses.iter().filter(|clause| !clause.negated).filter_map(text_query).collect();
+    if required.is_empty() {
+        required.push(Box::new(AllQuery));
     }
-    let title = title_term(clauses.iter().flat_map(Clause::wanted_terms));
-    parts.push((Occur::Should, Box::new(BoostQuery::new(word(TITLE, &title), TITLE_BOOST))));
-    if parts.iter().all(|(occur, _)| *occur != Occur::Must) {
-        parts.push((Occur::Must, Box::new(AllQuery)));
-    }
-    Box::new(BooleanQuery::new(parts))
+    let terms = || clauses.iter().flat_map(Clause::wanted_terms);
+    let boosted = |query: Boxed, boost: Score| -> Boxed { Box::new(BoostQuery::new(query, boost)) };
+    let in_fields = terms().flat_map(|term| BOOSTS.map(|(field, boost)| boosted(word(field, term), boost)));
+    let optional = in_fields.chain([boosted(word(TITLE, &title_term(terms())), TITLE_BOOST)]);
+    let required = required.into_iter().map(|query| (Occur::Must, query));
+    Box::new(BooleanQuery::new(required.chain(optional.map(|query| (Occur::Should, query))).collect()))
 }

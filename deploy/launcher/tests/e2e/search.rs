@@ -84,6 +84,8 @@ fn a_hit_shows_its_best_lines_with_their_headings() {
         hit("grey heron", "a"),
         "a.md\tTIME\n  7 [Birds > Waders]: The Grey Herons nest.\n  9 [Fish]: heron food, grey"
     );
+    app.ok("create-note", json!({"filename": "c", "content": "create\nЁЖИК\nCrème\n"}));
+    assert_eq!(hit("creme ежик", "c"), "c.md\tTIME\n  2: ЁЖИК\n  3: Crème");
     assert_eq!(hit("egret", "b"), "b.md\tTIME\t(matched in its summary only)\n  2: summary: On egrets");
     assert_eq!(hit("example", "a"), "a.md\tTIME\n  1: ![badge](https://example.com/grey-heron)");
 }
