@@ -83,7 +83,15 @@ impl Vaults {
         };
         let mut outcome = slot.outcome.subscribe();
         let opened = outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-        opened.ok_or_else(|| Error::internal("the vault is closed"))?
+        let vault = opened.ok_or_else(|| Error::internal("the vault is closed"))??;
+        if !vault.folder.store.is_in_place() {
+            let why = "its folder was moved, replaced or unmounted. Its owner must put it back or restart vaultgate";
+            return Err(Error::new(
+                ErrorCode::Unavailable,
+                format!("Vault '{}' is unavailable: {why}.", slot.config.name),
+            ));
+        }
+        Ok(vault)
     }
 
     pub fn statuses(&self) -> Vec<VaultStatus> {

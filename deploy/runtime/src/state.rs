@@ -3,9 +3,12 @@
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use tokio::net::UnixListener;
+
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Holds the lock until it is dropped.
 pub struct StateFolder {
@@ -18,6 +21,11 @@ impl StateFolder {
         let path = state_dir.join(service);
         create_private(&path)?;
         let lock = File::create(path.join("lock")).with_context(|| unusable(&path))?;
+        // An instance that was just stopped or killed may take a moment to let go.
+        let deadline = Instant::now() + PATIENCE;
+        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
+            std::thread::sleep(PATIENCE / 400);
+        }
         match lock.try_lock() {
             Ok(()) => Ok(Self { path, _lock: lock }),
             Err(TryLockError::WouldBlock) => bail!(

@@ -12,6 +12,9 @@ use crate::policy::{CheckedPath, extension, is_note};
 use crate::search::{Document, Trigrams};
 use crate::store::Stamp;
 
+/// A longer one is data that happens to follow a `#`.
+const MAX_TAG_BYTES: usize = 1000;
+
 #[derive(Debug)]
 pub struct Entry {
     pub path: CheckedPath,
@@ -47,7 +50,8 @@ impl Facts {
         }
         let note = Note::parse(&text);
         let mut seen = foldhash::HashSet::default();
-        let tags: Box<[Box<str>]> = note.tags().filter(|tag| seen.insert(fold(tag))).map(Into::into).collect();
+        let tags: Box<[Box<str>]> =
+            note.tags().filter(|tag| tag.len() <= MAX_TAG_BYTES && seen.insert(fold(tag))).map(Into::into).collect();
         let document = Document::new(key, path, &note);
         (
             Self {

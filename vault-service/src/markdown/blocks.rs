@@ -1,73 +1,97 @@
-//! What a CommonMark parser can tell us: headings, Markdown links, and where syntax does not count.
+//! What a CommonMark parser can tell us: headings, Markdown links, code and HTML.
+
+use std::borrow::Cow;
 
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::{Heading, Link, Span, lines, tasks};
 
-const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_FOOTNOTES).union(Options::ENABLE_MATH);
+/// Without math, whose rules are not Obsidian's.
+const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_FOOTNOTES);
 
 #[derive(Default)]
 pub struct Blocks<'a> {
+    /// Where syntax does not count, in order.
     pub opaque: Vec<Span>,
+    /// Those of them that only indentation makes code.
+    pub indented: Vec<Span>,
     pub links: Vec<Link>,
     pub headings: Vec<Heading<'a>>,
+    /// Text that CommonMark passes over but Obsidian does not, each as the pieces of its lines: an over-indented
+    /// list, and a table row's cells beyond the header's.
+    passed_over: Vec<Vec<Span>>,
 }
 
 pub fn read(text: &str, from: usize) -> Blocks<'_> {
-    let mut blocks = Blocks::default();
-    for list in blocks.add(text, from..text.len()) {
-        // CommonMark takes an over-indented list for code; to its author it is a list.
-        for (start, line) in lines::each(&text[..list.end], list.start) {
-            let content = line.trim_start_matches([' ', '\t', '>']);
-            blocks.add(text, start + line.len() - content.len()..start + line.len());
+    let mut blocks = Blocks::parse(text, from);
+    for pieces in std::mem::take(&mut blocks.passed_over) {
+        let (mut joined, mut starts) = (String::new(), Vec::new());
+        for piece in &pieces {
+            starts.push(joined.len());
+            joined += &text[piece.clone()];
         }
+        let in_text =
+            |at: usize, piece: usize| pieces[piece.saturating_sub(1)].start + at - starts[piece.saturating_sub(1)];
+        let place = |span: Span| {
+            let (first, last) =
+                (starts.partition_point(|at| *at <= span.start), starts.partition_point(|at| *at < span.end));
+            in_text(span.start, first)..in_text(span.end, last)
+        };
+        let inner = Blocks::parse(&joined, 0);
+        blocks.opaque.extend(inner.opaque.into_iter().map(place));
+        blocks.links.extend(inner.links.into_iter().map(|link| Link { span: place(link.span.clone()), ..link }));
     }
     blocks.opaque.sort_by_key(|span| span.start);
     blocks
 }
 
 impl<'a> Blocks<'a> {
-    /// Returns the indented code blocks that start with a list item.
-    fn add(&mut self, text: &'a str, within: Span) -> Vec<Span> {
-        let mut indented_lists = Vec::new();
+    fn parse(text: &'a str, from: usize) -> Self {
+        let (mut blocks, source) = (Self::default(), without_tabs_after_fences(&text[from..]));
         let mut open_links: Vec<Option<CowStr<'_>>> = Vec::new();
-        let mut read_to = within.start;
+        let (mut read_to, mut in_list_as_code) = (from, false);
 
-        for (event, span) in Parser::new_ext(&text[within.clone()], OPTIONS).into_offset_iter() {
-            let span = within.start + span.start..within.start + span.end;
-            read_to = match event {
-                Event::Start(tag) => {
-                    match tag {
-                        Tag::CodeBlock(CodeBlockKind::Indented)
-                            if tasks::after_list_marker(text[span.clone()].trim_start()).is_some() =>
-                        {
-                            indented_lists.push(span.clone());
-                        }
-                        Tag::CodeBlock(_) | Tag::HtmlBlock => self.opaque.push(span.clone()),
-                        Tag::Heading { level, .. } => self.headings.extend(Heading::read(text, &span, level as u8)),
-                        Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. } => {
-                            open_links.push((link_type == LinkType::Inline).then_some(dest_url));
-                        }
-                        _ => {}
+        for (event, span) in Parser::new_ext(&source, OPTIONS).into_offset_iter() {
+            let span = from + span.start..from + span.end;
+            let reached = if matches!(event, Event::Start(_)) { span.start } else { span.end };
+            match event {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => {
+                    in_list_as_code = tasks::after_list_marker(text[span.clone()].trim_start()).is_some();
+                    if in_list_as_code {
+                        blocks.passed_over.push(Vec::new());
+                    } else {
+                        blocks.indented.push(span.clone());
+                        blocks.opaque.push(span);
                     }
-                    span.start
+                }
+                Event::Text(_) if in_list_as_code => {
+                    blocks.passed_over.last_mut().into_iter().for_each(|it| it.push(span.clone()))
+                }
+                Event::End(TagEnd::CodeBlock) => in_list_as_code = false,
+                Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock) | Event::Code(_) | Event::InlineHtml(_) => {
+                    blocks.opaque.push(span)
+                }
+                Event::Start(Tag::Heading { level, .. }) => {
+                    blocks.headings.extend(Heading::read(text, &span, level as u8))
+                }
+                Event::Start(Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. }) => {
+                    open_links.push((link_type == LinkType::Inline).then_some(dest_url));
                 }
                 Event::End(TagEnd::Link | TagEnd::Image) => {
                     if let Some(url) = open_links.pop().flatten() {
-                        self.add_link(text, &span, read_to, &url);
+                        blocks.add_link(text, &span, read_to, &url);
                     }
-                    span.end
                 }
-                // Two prices are no formula: `$5/$10`.
-                Event::InlineMath(_) if text[span.end..].starts_with(|c: char| c.is_ascii_digit()) => span.end,
-                Event::Code(_) | Event::InlineHtml(_) | Event::InlineMath(_) | Event::DisplayMath(_) => {
-                    self.opaque.push(span.clone());
-                    span.end
+                Event::End(TagEnd::TableRow)
+                    if text.get(read_to..span.end).is_some_and(|rest| rest.trim().len() > 1) =>
+                {
+                    blocks.passed_over.push(Vec::from_iter(Some(read_to..span.end)));
                 }
-                _ => span.end,
-            };
+                _ => {}
+            }
+            read_to = reached;
         }
-        indented_lists
+        blocks
     }
 
     fn add_link(&mut self, text: &str, link: &Span, label_end: usize, url: &str) {
@@ -80,4 +104,17 @@ impl<'a> Blocks<'a> {
             self.opaque.push(destination);
         }
     }
+}
+
+/// CommonMark lets a tab follow a closing fence, but the parser then leaves the fence open.
+fn without_tabs_after_fences(text: &str) -> Cow<'_, str> {
+    let mut source = Cow::Borrowed(text);
+    for (start, line) in lines::each(text, 0).filter(|(_, line)| line.ends_with([' ', '\t'])) {
+        let content = line.trim_end_matches([' ', '\t']);
+        if content.ends_with("```") || content.ends_with("~~~") {
+            let padding = start + content.len()..start + line.len();
+            source.to_mut().replace_range(padding.clone(), &" ".repeat(padding.len()));
+        }
+    }
+    source
 }

@@ -102,7 +102,7 @@ impl<'a> Property<'a> {
             let written = item.text()?.trim();
             let tag = written.strip_prefix('#').unwrap_or(written);
             // `tags: a, b` stopped counting in Obsidian 1.9.
-            (!tag.is_empty() && (is_list || !tag.contains([',', ' ']))).then_some((tag, item))
+            (!tag.is_empty() && !tag.contains(',') && (is_list || !tag.contains(' '))).then_some((tag, item))
         })
     }
 }

@@ -42,7 +42,13 @@ impl Link {
         if is_external(url) {
             return None;
         }
-        let written = text[destination.clone()].trim_start();
+        // In a quote, a destination on the next line follows that line's `>`.
+        let written = text[destination.clone()].trim_start_matches([' ', '\t']);
+        let written = if written.starts_with(['\r', '\n']) {
+            written.trim_start_matches([' ', '\t', '\r', '\n', '>'])
+        } else {
+            written
+        };
         let (written, syntax) = match written.strip_prefix('<') {
             Some(written) => (written, Syntax::MarkdownAngled),
             None => (written, Syntax::Markdown),

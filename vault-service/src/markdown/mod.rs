@@ -48,12 +48,17 @@ impl<'a> Note<'a> {
         let frontmatter = Frontmatter::parse(text);
         let body = Frontmatter::body_start(text);
         let blocks = blocks::read(text, body);
-        let inline = inline::scan(text, body, blocks.opaque);
+        let inline = inline::scan(text, body, &blocks);
 
-        let counts = |position: usize| !covers(&inline.math_blocks, position);
+        let counts = |position: usize| !covers(&inline.display_math, position);
         let mut links = frontmatter.as_ref().map(|frontmatter| frontmatter.links(text)).unwrap_or_default();
         links.extend(inline.wikilinks);
-        links.extend(blocks.links.into_iter().filter(|link| counts(link.span.start)));
+        links.extend(
+            blocks
+                .links
+                .into_iter()
+                .filter(|link| counts(link.span.start) && !covers(&inline.inline_math, link.span.start)),
+        );
         links.sort_by_key(|link| link.span.start);
         let headings = blocks.headings.into_iter().filter(|heading| counts(heading.span.start)).collect();
 

@@ -118,11 +118,16 @@ impl<'a> Editor<'a> {
         let after_colon = (yaml::skip_trivia(self.text, old.key.span.end) + 1).min(value.start);
         let line_end = lines::end(self.text, value.end);
         let is_beside_key = !value.is_empty() && !self.text[after_colon..value.start].contains('\n');
+        // A comment on the key's line stays there.
+        let comment = match is_beside_key || value.is_empty() {
+            true => &self.text[value.end..line_end],
+            false => &self.text[after_colon..lines::end(self.text, after_colon)],
+        };
         match spaced.strip_prefix(' ') {
             Some(inline) if is_beside_key => Splice::replace(value.clone(), inline),
-            Some(_) => Splice::replace(after_colon..value.end, spaced),
-            // A comment beside the old value stays beside the key.
-            None => Splice::replace(after_colon..line_end, format!("{}{spaced}", &self.text[value.end..line_end])),
+            _ if self.is_json() => Splice::replace(after_colon..value.end, spaced),
+            Some(_) => Splice::replace(after_colon..line_end, spaced + comment),
+            None => Splice::replace(after_colon..line_end, format!("{comment}{spaced}")),
         }
     }
 
@@ -143,18 +148,21 @@ impl<'a> Editor<'a> {
     /// Removes the items marked `true`: whole lines in block style, and with one comma each in flow style.
     pub(super) fn remove_items(&self, items: &[(Span, bool)], flow: bool) -> Vec<Splice> {
         let first_kept = items.iter().position(|(_, removed)| !removed).unwrap_or(items.len());
-        let removal = |index: usize, span: &Span| match (flow, items.get(index + 1)) {
-            (false, _) => lines::start(self.text, span.start)..lines::next(self.text, span.end),
-            _ if index > first_kept => items[index - 1].0.end..span.end,
-            (true, Some((next, _))) => span.start..next.start,
-            (true, None) => span.start..yaml::skip_trivia(self.text, span.end) + self.trailing_comma(span),
+        let is_bare = |gap: Span| !self.text[gap].contains('#');
+        let removal = |index: usize, span: &Span| match items.get(index + 1) {
+            _ if !flow => lines::start(self.text, span.start)..lines::next(self.text, span.end),
+            _ if index > first_kept && is_bare(items[index - 1].0.end..span.start) => items[index - 1].0.end..span.end,
+            Some((next, _)) if is_bare(span.end..next.start) => span.start..next.start,
+            _ => span.start..span.end + self.trailing_comma(span),
         };
         let removed = items.iter().enumerate().filter(|(_, (_, removed))| *removed);
         removed.map(|(index, (span, _))| Splice::remove(removal(index, span))).collect()
     }
 
+    /// The length of the comma after an item, with the space before it.
     fn trailing_comma(&self, item: &Span) -> usize {
-        self.text[yaml::skip_trivia(self.text, item.end)..].starts_with(',').into()
+        let rest = &self.text[item.end..];
+        rest.trim_ascii_start().strip_prefix(',').map_or(0, |after| rest.len() - after.len())
     }
 
     /// Passes on `splices` if they give what was meant, and leave all properties but `name` as they were.

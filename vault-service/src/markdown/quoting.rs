@@ -43,30 +43,22 @@ impl Quoting {
         links
     }
 
-    /// How many bytes at the start of `written` stand for `c`.
+    /// How many bytes at the start of `written` stand for `c`. YAML folds and indents white space, so the first
+    /// character of a run takes all of it.
     fn written_length(self, written: &str, c: char) -> usize {
-        match (self, written.as_bytes()) {
-            (Self::Double, [b'\\', b'\r' | b'\n', ..]) => {
-                let rest = written[1..].trim_start_matches([' ', '\t', '\r', '\n']);
-                written.len() - rest.len() + self.escape_length(rest, c)
-            }
-            // YAML folds a line break and the indentation around it into one space.
-            _ if c == ' ' && written.trim_start_matches([' ', '\t']).starts_with(['\r', '\n']) => {
-                written.len() - written.trim_start_matches([' ', '\t', '\r', '\n']).len()
-            }
-            _ => self.escape_length(written, c),
-        }
-    }
-
-    fn escape_length(self, written: &str, c: char) -> usize {
-        match (self, written.as_bytes()) {
+        let is_continued = self == Self::Double && (written.starts_with("\\\n") || written.starts_with("\\\r"));
+        let rest = if is_continued { written[1..].trim_ascii_start() } else { written };
+        let length = match (self, rest.as_bytes()) {
+            (Self::Double, [b'\\', b'n' | b'r' | b't' | b' ', ..]) => 2,
+            _ if c.is_ascii_whitespace() => rest.len() - rest.trim_ascii_start().len(),
             (Self::Single, [b'\'', ..]) => 2,
             (Self::Double, [b'\\', b'x', ..]) => 4,
             (Self::Double, [b'\\', b'u', ..]) => 6 * c.len_utf16(),
             (Self::Double, [b'\\', b'U', ..]) => 10,
             (Self::Double, [b'\\', ..]) => 2,
             _ => c.len_utf8(),
-        }
+        };
+        written.len() - rest.len() + length
     }
 }
 

@@ -33,7 +33,10 @@ pub fn add_to_frontmatter(text: &str, tags: &[String]) -> Result<Vec<Splice>, Re
     if new.is_empty() {
         return Ok(Vec::new());
     }
-    let old = editor.property(KEY).map(|property| property.value).filter(|value| !value.is_null());
+    let old = editor
+        .property(KEY)
+        .map(|property| property.value)
+        .filter(|value| !value.is_null() && value.text() != Some(""));
     let mut items: Vec<String> = new.iter().map(|tag| editor.string(tag, old.is_some_and(is_flow))).collect();
     let splice = match old {
         None => editor.write(KEY, &editor.list(&items, None)),
@@ -107,8 +110,11 @@ pub fn add_to_body(text: &str, tags: &[String]) -> Result<Vec<Splice>, Refusal> 
     let (start, ending) = (lines::after_bom(text), lines::ending(text));
     let end = lines::end_of_content(text, start..text.len());
     let last_break = if text.ends_with('\n') { ending } else { "" };
-    // Only a blank line ends an HTML block.
-    let gaps = if end == start { [0, 0] } else { [1, 2] };
+    // A block id must end its block, and only a blank line ends a table or an HTML block.
+    let last_line = text[lines::start(text, end)..end].trim();
+    let is_closed =
+        last_line.starts_with('|') || last_line.rsplit(' ').next().is_some_and(|word| word.starts_with('^'));
+    let gaps = if end == start { [0, 0] } else { [1 + usize::from(is_closed), 2] };
     let attempts =
         gaps.map(|gap| vec![Splice::replace(end..text.len(), [&ending.repeat(gap), &line, last_break].concat())]);
     let counts = |splices: &Vec<Splice>| missing(tags, inline(&Note::parse(&preview(text, splices)))).is_empty();

@@ -105,14 +105,42 @@ impl Node {
 /// Parses `file[within]`. `None` is a document with nothing in it.
 pub fn parse(file: &str, within: Span) -> Result<Option<Node>, String> {
     let yaml = &file[within.clone()];
-    // The parser counts characters.
-    let offsets: Option<Vec<usize>> = (!yaml.is_ascii()).then(|| yaml.char_indices().map(|(at, _)| at).collect());
-    let byte = |index: usize| match &offsets {
-        Some(offsets) => within.start + offsets.get(index).copied().unwrap_or(yaml.len()),
-        None => within.start + index.min(yaml.len()),
+    let strict = match yaml.is_ascii() {
+        true => build(file, yaml, |index| within.start + index.min(yaml.len())),
+        false => build_from(file, &within, yaml.char_indices()),
     };
+    strict.or_else(|fault| build_from(file, &within, mended(yaml)).map_err(|_| fault))
+}
 
-    let (mut root, mut read_to) = (None, within.start);
+/// Obsidian reads two things that our parser refuses: a closing bracket that is not indented, and JSON's way of
+/// escaping an emoji. This gives the characters without them, each with its offset.
+fn mended(yaml: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut skip_to = 0;
+    yaml.char_indices()
+        .flat_map(move |(at, c)| {
+            let unit = |at: usize| u16::from_str_radix(yaml.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+            let pair = unit(at).zip(unit(at + 6)).and_then(|(high, low)| char::decode_utf16([high, low]).next()?.ok());
+            match (c, pair.filter(|c| c.len_utf16() == 2)) {
+                _ if at < skip_to => [None, None],
+                (_, Some(emoji)) => {
+                    skip_to = at + 12;
+                    [Some((at, emoji)), None]
+                }
+                (']' | '}', _) if yaml[..at].ends_with('\n') => [Some((at, ' ')), Some((at, c))],
+                _ => [Some((at, c)), None],
+            }
+        })
+        .flatten()
+}
+
+fn build_from(file: &str, within: &Span, chars: impl Iterator<Item = (usize, char)>) -> Result<Option<Node>, String> {
+    let (offsets, yaml): (Vec<usize>, String) = chars.unzip();
+    build(file, &yaml, |index| offsets.get(index).map_or(within.end, |offset| within.start + offset))
+}
+
+/// The parser counts characters; `byte` gives their place in the file.
+fn build(file: &str, yaml: &str, byte: impl Fn(usize) -> usize) -> Result<Option<Node>, String> {
+    let (mut root, mut read_to) = (None, byte(0));
     let mut open: Vec<(usize, Vec<Node>)> = Vec::new();
     for event in Parser::new_from_str(yaml) {
         let (event, marks) =

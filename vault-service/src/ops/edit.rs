@@ -50,9 +50,11 @@ fn arguments(request: &EditNoteRequest) -> Result<(&str, &str)> {
             required(heading, &format!("heading is required for {name}"))?;
         }
         ToggleCheckbox => drop(required(request.task_text.as_deref(), "taskText is required for toggle-checkbox")?),
-        // Its sender means to keep the other sections.
-        Replace if !request.heading().is_empty() => {
-            return Err(Error::invalid("replace rewrites the whole note and takes no heading. Use replace-section"));
+        // Its sender means one section.
+        Append | Prepend | Replace if !request.heading().is_empty() => {
+            return Err(Error::invalid(format!(
+                "{name} works on the whole note and takes no heading. Use {name}-section"
+            )));
         }
         Append | Prepend | Replace => {}
     }

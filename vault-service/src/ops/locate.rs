@@ -31,7 +31,9 @@ impl Call {
             Some(folder) => self.gate().check_as(role, &format!("{folder}/{filename}"))?,
             None => self.gate().check_as(role, filename)?,
         };
-        if path.is_empty() { Err(Error::invalid("filename is required")) } else { Ok(path) }
+        // Otherwise `Projects/` would come to mean the note `Projects.md`.
+        let names_folder = matches!(split(filename).1, "" | "." | "..") && lacks_extension(&path);
+        if path.is_empty() || names_folder { Err(Error::invalid("filename is required")) } else { Ok(path) }
     }
 
     /// The `path` that narrows a listing or a search.

@@ -46,7 +46,7 @@ fn relocate(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest, wan
 
 fn keep_links(call: &Call, changes: &mut Changeset<'_>, from: &CheckedPath, to: &CheckedPath) -> Result<()> {
     let catalog = call.catalog();
-    let relinker = Relinker::new(&catalog, from, to)?;
+    let relinker = Relinker::new(&catalog, call.gate(), from, to)?;
     // Only a link that spells the old name or the new one can change its meaning, or one in the moved file.
     let linkers = catalog.linkers(from).union(catalog.linkers(to)).filter(|linker| relinker.affects(linker));
     let mut sources: BTreeSet<&CheckedPath> = linkers.map(|linker| &linker.path).collect();

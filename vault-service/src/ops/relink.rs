@@ -8,10 +8,11 @@ use crate::catalog::{Catalog, Entry, Resolver, is_relative, link_key, links_in};
 use crate::changeset::Original;
 use crate::markdown::links::Syntax;
 use crate::markdown::{self, Link};
-use crate::policy::{CheckedPath, is_note, split};
+use crate::policy::{CheckedPath, Gate, is_note, split};
 
 pub struct Relinker<'a> {
     catalog: &'a Catalog,
+    gate: &'a Gate,
     from: &'a str,
     to: &'a str,
     keys: [String; 2],
@@ -35,10 +36,10 @@ enum Style {
 }
 
 impl<'a> Relinker<'a> {
-    pub fn new(catalog: &'a Catalog, from: &'a CheckedPath, to: &'a CheckedPath) -> Result<Self> {
+    pub fn new(catalog: &'a Catalog, gate: &'a Gate, from: &'a CheckedPath, to: &'a CheckedPath) -> Result<Self> {
         let added = to.scan_path().ok_or_else(|| Error::internal("the destination is hidden"))?;
         let (before, after) = (catalog.file_names.resolver(), catalog.file_names.resolver_after(Some(from), &added));
-        Ok(Self { catalog, from, to, keys: [link_key(from), link_key(to)], before, after })
+        Ok(Self { catalog, gate, from, to, keys: [link_key(from), link_key(to)], before, after })
     }
 
     /// Whether a file other than the moved one is worth reading.
@@ -71,10 +72,19 @@ impl<'a> Relinker<'a> {
         if path == self.from { self.to } else { path }
     }
 
+    /// Where a relative link leads, if that is closed. It can be kept by its text alone, whatever is there.
+    fn closed_path(&self, link: &Link, source: &str) -> Option<String> {
+        let path = clean_path(&format!("{}/{}", split(source).0, link.target)).filter(|_| is_relative(&link.target))?;
+        (self.gate.check(&path).is_err() || self.gate.check(&format!("{path}.md")).is_err()).then_some(path)
+    }
+
     /// `None` if no way of writing it reaches the file.
     fn target_after(&self, link: &Link, source: &str) -> Option<String> {
         let unchanged = Some(link.target.clone());
-        // Rewriting a link to a denied file would tell that it exists, and where.
+        if let Some(closed) = self.closed_path(link, source).filter(|_| source == self.from) {
+            return Some(dotted(relative_path(split(self.to).0, &closed)));
+        }
+        // Rewriting any other link to a denied file would tell that it exists, and where.
         let known = |path: &str| self.catalog.get(path).is_some();
         let Some(was) = self.before.resolve(&link.target, source).filter(|was| known(was.path)) else {
             return unchanged;
@@ -96,13 +106,12 @@ impl<'a> Relinker<'a> {
         }
 
         let relative = relative_path(split(new_source).0, file);
-        let dotted = if is_relative(&relative) { relative.clone() } else { format!("./{relative}") };
         let preferred = match style {
             Style::Short if !link.target.contains('/') => vec![split(file).1.to_owned()],
             Style::Short | Style::VaultPath => vec![],
             Style::Rooted => vec![format!("/{file}")],
-            Style::Dotted => vec![dotted],
-            Style::Relative => vec![relative, dotted],
+            Style::Dotted => vec![dotted(relative)],
+            Style::Relative => vec![relative.clone(), dotted(relative)],
         };
         let omits_md = is_note(file) && (!is_note(was.path) || fold(split(&link.target).1) != fold(split(was.path).1));
         let spellings = preferred
@@ -132,6 +141,10 @@ impl Style {
             None => Self::Short,
         }
     }
+}
+
+fn dotted(relative: String) -> String {
+    if is_relative(&relative) { relative } else { format!("./{relative}") }
 }
 
 fn relative_path(folder: &str, file: &str) -> String {

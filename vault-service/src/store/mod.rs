@@ -70,6 +70,12 @@ impl Store {
         Ok(Self { root: rustix::fs::open(&path, FOLDER, Mode::empty())?, path })
     }
 
+    /// False once the folder was moved away, replaced or unmounted: the handle would then lead to the wrong place.
+    pub fn is_in_place(&self) -> bool {
+        let identity = |stat: rustix::io::Result<Stat>| stat.map(|stat| (stat.st_dev, stat.st_ino));
+        identity(rustix::fs::stat(&self.path)).is_ok_and(|there| Ok(there) == identity(rustix::fs::fstat(&self.root)))
+    }
+
     /// `None` if nothing is there.
     pub fn stat(&self, path: &CheckedPath) -> Result<Option<(Kind, Stamp)>> {
         match self.lstat(path) {

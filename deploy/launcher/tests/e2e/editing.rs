@@ -189,3 +189,11 @@ fn a_file_that_its_owner_made_read_only_is_not_changed() {
     );
     assert!(!app.in_vault("d").exists());
 }
+
+#[test]
+fn a_folder_is_never_taken_for_the_note_of_its_name() {
+    let app = App::new(&[("Proj.md", ""), ("Proj/a.md", "")]);
+    assert_eq!(app.refused("delete-note", json!({"folder": "Proj", "filename": ""})), "filename is required");
+    assert_eq!(app.refused("create-note", json!({"filename": "sub/"})), "filename is required");
+    app.refused("move-note", json!({"filename": "Proj/a", "newFolder": "Other", "newFilename": ""}));
+}

@@ -209,3 +209,12 @@ fn random_moves_keep_every_backlink() {
         }
     }
 }
+
+#[test]
+fn a_relative_link_into_a_closed_folder_is_kept_whether_or_not_its_file_exists() {
+    let (before, after) = (
+        "[[../private/S]] [[../private/no]] ![](./.media/p.png)",
+        "[[../../private/S]] [[../../private/no]] ![](../.media/p.png)",
+    );
+    check("a/b/L.md", &[("a/L.md", before, after), ("private/S.md", "", "")]);
+}

@@ -74,3 +74,12 @@ fn edits_made_while_it_was_down_are_in_the_first_answer() {
     assert_eq!(app.paths("search-notes", json!({"query": "alpha"})), ["c.md"]);
     assert!(!app.process.output().contains("anew"));
 }
+
+#[test]
+fn a_vault_folder_that_was_replaced_is_not_written_behind_its_owners_back() {
+    let app = App::new(&[]);
+    fs::rename(app.path("vault"), app.path("old")).unwrap();
+    fs::create_dir(app.path("vault")).unwrap();
+    assert!(app.refused("create-note", json!({"filename": "a"})).contains("restart vaultgate"));
+    assert!(!app.path("old/a.md").exists());
+}

@@ -51,6 +51,8 @@ fn setting_covers_the_whole_value_and_nothing_else() {
             ("---\nk:\n- a\n-\nz: 1\n---\n", Some("---\nk: new\nz: 1\n---\n")),
             ("---\nk:\n  a:\n    - b\n  c:\nz: 1\n---\n", Some("---\nk: new\nz: 1\n---\n")),
             ("---\nk: [a,\n  b] # why\n---\n", Some("---\nk: new # why\n---\n")),
+            ("---\nk: # why\n  - x # item\n---\n", Some("---\nk: new # why\n---\n")),
+            ("---\nk: [\n  \"a\"\n]\nz: 1\n---\n", Some("---\nk: new\nz: 1\n---\n")),
             ("---\nk: one\n  two\n---\n", Some("---\nk: new\n---\n")),
             ("---\né: 🍅\n\"K\":\n---", Some("---\né: 🍅\n\"K\": new\n---")),
             ("---\nK: a\nk: b\n---\n", Some("---\nK: a\nk: new\n---\n")),

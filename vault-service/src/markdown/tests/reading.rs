@@ -44,6 +44,7 @@ fn syntax_does_not_count_in_code_math_or_html() {
         format!("text\n\n{}", indented("    ")),
         format!("$$\n{inside}\n$$"),
         format!("$$\nx\n=\n\n{inside}\n\n$$"),
+        format!("text\n\n\t- item\n\t\t```\n{}\t\t```", indented("\t\t")),
         format!("<!--\n\n{inside}\n\n-->"),
         format!("<div>\n{inside}\n</div>"),
         "a `[[no]] #no` ``x ` [[no]]`` $[[no]] #no$ <!-- [[no]] #no --> <a title=\" #no [[no]]\">".into(),
@@ -65,6 +66,16 @@ fn links_and_tags_count_in_comments_and_containers() {
         "# H\n\n\t- [[a]] #t `[[no]]`",
         "$5 [[a]] #t or $6",
         "<b>[[a]]</b> #t",
+        "```\nx\n```\t\n[[a]] #t",
+        "It is $5 ([x](a)), or ($10). #t",
+        "$5 and `[[no]]` and [x](a) #t or x$10",
+        "$$ is the PID\n\n[[a]] #t\n\n```\necho $$ [[no]]\n```",
+        "- $$\n  x\n  + y\n  $$\n\n[[a]] #t\n\n$$\nz\n$$",
+        "$$\n\n    x\n    $$\n\n[[a]] #t\n\n$$\nz\n$$",
+        "Cheap: $$\n\n[[a]] #t\n\nDear: $$$",
+        "| x |\n|-|\n| y | [x](a) `[[no]]` #t |",
+        "> [x](\n> a) #t",
+        "---\ntags: [\n  \"t\"\n]\nup: [\n  \"[[a|\\ud83d\\ude00]]\"\n]\n---\n",
         "```\nx\n```\n[[a]] #t",
         "$$\nx\n\ny\n$$\n[[a]] #t",
     ] {
@@ -118,6 +129,10 @@ fn retargeting_changes_only_the_target_and_keeps_the_file_valid() {
         ("---\nk: \"[[\\u00e9\\U0001F345|\\\"x\\\"]]\"\n---\n", "n", "---\nk: \"[[n|\\\"x\\\"]]\"\n---\n"),
         ("---\nk: '[[a long\n  name|x]]'\n---\n", "n", "---\nk: '[[n|x]]'\n---\n"),
         ("---\nk: \"[[a long\\\n  \\ name|x]]\"\n---\n", "n", "---\nk: \"[[n|x]]\"\n---\n"),
+        ("---\nk: |\n  [[#H]]\n  [[a]]\n---\n", "n", "---\nk: |\n  [[#H]]\n  [[n]]\n---\n"),
+        ("---\nk: \"[[#H]]  \\n \\\"[[a]]\"\n---\n", "n", "---\nk: \"[[#H]]  \\n \\\"[[n]]\"\n---\n"),
+        ("> [x](\n> a.md)", "n.md", "> [x](\n> n.md)"),
+        ("x\n\n\t- y\n\t- [x](a.md)", "n.md", "x\n\n\t- y\n\t- [x](n.md)"),
         ("---\nk: |-\n  [[a]]\n---\n", "n", "---\nk: |-\n  [[n]]\n---\n"),
     ] {
         let edited = applied(text, &[Note::parse(text).links[0].retarget(target)]);
@@ -168,6 +183,9 @@ fn what_is_a_heading() {
             ("---\n# comment\nkey: value\n---\n", &[]),
             ("---\n---\n# A", &["1 A"]),
             ("- item\n  ## A\n", &["2 A"]),
+            ("$$\nx\n$$\n---\n$y$ z\n===", &["1 $y$ z"]),
+            ("So $$a\n\nb\n$$\n\n# B\n\n$$\nc\n$$\n", &["1 B"]),
+            ("So: $$\na\n=\nb\n$$\n$$ each\n# B\n$$ each", &["1 B"]),
         ],
     );
 }
