@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
-use vaultgate_proto::{Error, ErrorCode, Role};
+use vaultgate_proto::event::Kind;
+use vaultgate_proto::{Caller, Error, ErrorCode, Event, Placed, PurgeSummary, Purged, Role, Upload};
 
 /// The only arguments that are logged, in this order. A new tool's arguments stay out until they are named here.
 const ARGUMENTS: [&str; 15] = [
@@ -36,6 +37,13 @@ pub struct Context {
     pub host: String,
     /// Only the start of the session id, as the whole of it would let a reader use the session.
     pub session: String,
+}
+
+impl Context {
+    /// Empty if it is unknown.
+    pub fn address(&self) -> String {
+        self.address.map(|address| address.to_string()).unwrap_or_default()
+    }
 }
 
 pub fn session_prefix(id: &str) -> String {
@@ -72,6 +80,60 @@ pub fn session_end(context: &Context) {
 pub fn session_expired(user: &str, id: &str, idle: Duration) {
     let (user, id, idle) = (Text(user), session_prefix(id), idle.as_secs());
     tracing::info!("AUDIT event=session-expired user={user} sid={id} reason=idle idle={idle}");
+}
+
+pub fn upload_reserved(context: &Context, upload: &Upload) {
+    let (file, mode) = (destination(upload), if upload.replaces.is_some() { " mode=replace" } else { "" });
+    tracing::info!("AUDIT event=upload-reserved {context} {file} size={}{mode}", upload.size);
+}
+
+/// The user is the one who reserved it.
+pub fn upload_placed(context: &Context, upload: &Upload, placed: &Placed) {
+    let reserver = upload.caller.clone().unwrap_or_default();
+    let from = if reserver.address.is_empty() { "unknown" } else { &reserver.address };
+    let mut line =
+        format!("user={} addr={} reserved_from={}", Text(&reserver.user), Text(&context.address()), Text(from));
+    let _ = write!(
+        line,
+        " host={} {} bytes={} sha256={}",
+        Text(&context.host),
+        destination(upload),
+        placed.bytes,
+        placed.sha256
+    );
+    if let Some(previous) = &upload.replaces {
+        let raced = if placed.change.as_ref().is_some_and(|change| change.raced) { " raced=true" } else { "" };
+        let _ = write!(line, " mode=replace previous_sha256={}{raced}", previous.sha256);
+    }
+    tracing::info!("AUDIT event=upload-placed {line}");
+}
+
+pub fn upload_refused(context: &Context, status: u16, reason: &str) {
+    tracing::info!(
+        "upload refused ({status}) from {} host={}: {reason}",
+        Text(&context.address()),
+        Text(&context.host)
+    );
+}
+
+fn destination(upload: &Upload) -> String {
+    format!("vault={} path={}", Text(upload.caller.as_ref().map_or("", Caller::vault)), Text(&upload.path))
+}
+
+pub fn event(event: &Event) {
+    let vault = Text(&event.vault);
+    match &event.kind {
+        Some(Kind::Purged(Purged { path, bytes, age_days })) => {
+            tracing::info!(
+                "AUDIT event=trash-purged vault={vault} path={} bytes={bytes} age_days={age_days}",
+                Text(path)
+            );
+        }
+        Some(Kind::PurgeSummary(PurgeSummary { files, bytes, errors })) => {
+            tracing::info!("AUDIT event=trash-purge vault={vault} files={files} bytes={bytes} errors={errors}");
+        }
+        None => {}
+    }
 }
 
 /// A call in progress. Dropping it unfinished means that the client left.
@@ -140,9 +202,8 @@ fn argument(name: &str, value: &Value) -> String {
 
 impl Display for Context {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address = self.address.map(|address| address.to_string()).unwrap_or_default();
         let (user, host, session) = (Text(&self.user), Text(&self.host), Text(&self.session));
-        write!(formatter, "user={user} addr={} host={host} sid={session}", Text(&address))
+        write!(formatter, "user={user} addr={} host={host} sid={session}", Text(&self.address()))
     }
 }
 

@@ -5,6 +5,7 @@ mod auth;
 mod http;
 mod mcp;
 mod tools;
+mod transfer;
 mod vault_client;
 
 use std::sync::Arc;
@@ -72,6 +73,7 @@ pub async fn serve(options: Options) -> Result<()> {
     tokio::select! {
         served = http::serve(listener, app.clone()) => served.context("the HTTP server failed"),
         () = app.sessions.expire_forever() => Ok(()),
+        () = app.tools.shared.vaults.relay_events(), if !options.smoke => Ok(()),
         () = grace => Ok(()),
     }
 }

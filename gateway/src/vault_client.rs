@@ -7,10 +7,13 @@ use std::time::Duration;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{ConnectError, Status};
 use vaultgate_proto::vault_service_client::VaultServiceClient;
-use vaultgate_proto::{Caller, Error, ErrorCode, ListVaultsRequest, Result, VaultStatus};
+use vaultgate_proto::{Caller, Error, ErrorCode, ListVaultsRequest, Listen, Result, VaultStatus};
+
+use crate::audit;
 
 /// A service that hangs is noticed within twice this.
 const KEEP_ALIVE: Duration = Duration::from_secs(4);
+const RECONNECT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub type Rpc = VaultServiceClient<Channel>;
 
@@ -26,6 +29,18 @@ impl VaultClient {
 
     pub(crate) fn rpc(&self) -> Rpc {
         self.0.clone()
+    }
+
+    /// Writes the vault service's own doings to the audit log, for ever.
+    pub(crate) async fn relay_events(&self) {
+        loop {
+            if let Ok(mut events) = self.rpc().events(Listen {}).await {
+                while let Ok(Some(event)) = events.get_mut().message().await {
+                    audit::event(&event);
+                }
+            }
+            tokio::time::sleep(RECONNECT_INTERVAL).await;
+        }
     }
 
     pub async fn vaults(&self, caller: &Caller) -> Result<Vec<VaultStatus>> {

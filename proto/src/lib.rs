@@ -6,7 +6,11 @@ mod json;
 
 pub use error::{Error, Result};
 
-tonic::include_proto!("vaultgate.v1");
+#[allow(clippy::large_enum_variant, reason = "generated code")]
+mod generated {
+    tonic::include_proto!("vaultgate.v1");
+}
+pub use generated::*;
 
 /// The largest request: the gateway's 10 MiB body limit, with room to spare.
 pub const MAX_REQUEST_BYTES: usize = 16 << 20;

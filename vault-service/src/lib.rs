@@ -3,6 +3,8 @@
 
 mod catalog;
 mod changeset;
+mod events;
+mod graph;
 mod markdown;
 mod ops;
 mod policy;
@@ -11,12 +13,15 @@ mod search;
 mod store;
 #[cfg(test)]
 mod testing;
+mod transfer;
+mod trash;
 mod vaults;
 
 use anyhow::Result;
 use vaultgate_runtime::process::Options;
 use vaultgate_runtime::state::{StateFolder, bind_private};
 
+use crate::transfer::Transfers;
 use crate::vaults::Vaults;
 
 /// Serves until a signal asks it to stop.
@@ -24,10 +29,11 @@ pub async fn serve(options: Options) -> Result<()> {
     let (config, stop) = options.start()?;
     config.check_vaults()?;
     let state = StateFolder::claim(&config.state_dir, "vault")?;
+    let transfers = Transfers::new(&config, &state.path)?;
     let listener = bind_private(&config.vault_socket())?;
     options.announce_listening();
     let vaults = Vaults::open(&config, &state.path)?;
-    let served = rpc::serve(listener, &config, vaults.clone(), stop).await;
+    let served = rpc::serve(listener, &config, vaults.clone(), transfers, stop).await;
     vaults.close().await;
     served
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
+use vaultgate_runtime::config::VaultConfig;
 
 use crate::catalog::{Index, Progress};
 use crate::policy::{CheckedPath, Gate};
@@ -44,8 +45,7 @@ impl Scratch {
     }
 
     pub fn index(&self, cache: &str, deny: &[&str]) -> Index {
-        let deny: Vec<String> = deny.iter().map(|entry| entry.to_string()).collect();
-        Index::open(self.store.clone(), &deny, &self.state.join(cache), &Progress::default()).unwrap()
+        Index::open(self.store.clone(), &denying(deny), &self.state.join(cache), &Progress::default()).unwrap()
     }
 }
 
@@ -54,8 +54,12 @@ pub fn all_beneath(folder: &Path) -> Vec<PathBuf> {
     children.flat_map(|path| all_beneath(&path).into_iter().chain([path])).collect()
 }
 
+pub fn denying(entries: &[&str]) -> VaultConfig {
+    VaultConfig { deny_paths: entries.iter().map(|entry| entry.to_string()).collect(), ..VaultConfig::default() }
+}
+
 pub fn path(path: &str) -> CheckedPath {
-    Gate::new(&[]).check(path).unwrap()
+    Gate::new(&denying(&[])).unwrap().check(path).unwrap()
 }
 
 /// The same cases on every run.

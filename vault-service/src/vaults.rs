@@ -13,13 +13,18 @@ use vaultgate_proto::{Error, ErrorCode, Result, VaultStatus};
 use vaultgate_runtime::config::{Config, VaultConfig};
 
 use crate::catalog::{Index, Progress};
-use crate::changeset::{Journal, recover, sha256};
+use crate::changeset::{Journal, Trashed, recover, sha256};
+use crate::events::Events;
+use crate::graph::Graph;
 use crate::store::Store;
+use crate::trash;
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A vault that is ready to serve.
 pub struct Vault {
+    pub name: String,
+    pub graph: Graph,
     pub index: Arc<Index>,
     pub folder: Arc<Folder>,
 }
@@ -30,10 +35,24 @@ pub struct Folder {
     /// Whoever holds it is the folder's one writer.
     pub journal: Arc<tokio::sync::Mutex<Journal>>,
     pub indexes: RwLock<Vec<Arc<Index>>>,
+    pub trashed: Trashed,
     state: PathBuf,
 }
 
+impl Folder {
+    pub fn new(store: Arc<Store>, journal: Journal, state: PathBuf) -> Self {
+        Self {
+            store,
+            trashed: journal.trashed.clone(),
+            journal: Arc::new(journal.into()),
+            indexes: RwLock::default(),
+            state,
+        }
+    }
+}
+
 pub struct Vaults {
+    pub events: Events,
     slots: Vec<Slot>,
     /// By canonical path.
     folders: Mutex<HashMap<PathBuf, Arc<Folder>>>,
@@ -57,13 +76,16 @@ impl Vaults {
             outcome: watch::Sender::new(None),
         };
         let slots = config.service.vaults.iter().map(slot).collect();
-        let vaults =
-            Arc::new(Self { slots, folders: Mutex::default(), state: state.into(), read_only: config.read_only });
+        let vaults = Arc::new(Self {
+            events: Events::new(),
+            slots,
+            folders: Mutex::default(),
+            state: state.into(),
+            read_only: config.read_only,
+        });
         for position in 0..vaults.slots.len() {
             let vaults = vaults.clone();
-            std::thread::Builder::new()
-                .name("open".into())
-                .spawn(move || vaults.keep_trying(&vaults.slots[position]))?;
+            std::thread::Builder::new().name("tend".into()).spawn(move || vaults.tend(&vaults.slots[position]))?;
         }
         Ok(vaults)
     }
@@ -125,14 +147,22 @@ impl Vaults {
         }
     }
 
-    fn keep_trying(&self, slot: &Slot) {
+    fn tend(&self, slot: &Slot) {
+        let vault = Arc::new(self.keep_trying(slot));
+        slot.outcome.send_replace(Some(Ok(vault.clone())));
+        if !self.read_only && slot.config.trash_retention_days > 0 {
+            trash::purge_daily(&vault.folder, &slot.config, &self.events);
+        }
+    }
+
+    fn keep_trying(&self, slot: &Slot) -> Vault {
         let VaultConfig { name, path, .. } = &slot.config;
         let mut last_fault = String::new();
         loop {
             let store = Store::at(path).with_context(|| format!("cannot open {}", path.display()));
             let opened = store.and_then(|store| self.open_vault(slot, store));
             let fault = match opened {
-                Ok(vault) => return drop(slot.outcome.send_replace(Some(Ok(Arc::new(vault))))),
+                Ok(vault) => return vault,
                 Err(error) => format!("{error:#}"),
             };
             if fault != last_fault {
@@ -150,8 +180,8 @@ impl Vaults {
         let folder = self.folder(store)?;
         // After an earlier failure, calls wait for the index again.
         slot.outcome.send_replace(None);
-        let cache = folder.state.join(format!("cache-{}", short_hash(config.name.as_bytes())));
-        let index = Arc::new(Index::open(folder.store.clone(), &config.deny_paths, &cache, &slot.progress)?);
+        let own = |kind: &str| folder.state.join(format!("{kind}-{}", short_hash(config.name.as_bytes())));
+        let index = Arc::new(Index::open(folder.store.clone(), config, &own("cache"), &slot.progress)?);
         index.keep_up(config.reconcile_interval())?;
         folder.indexes.write().push(index.clone());
 
@@ -165,7 +195,7 @@ impl Vaults {
             );
         }
         drop(catalog);
-        Ok(Vault { index, folder })
+        Ok(Vault { name: config.name.clone(), graph: Graph::new(own("graph")), index, folder })
     }
 
     fn folder(&self, store: Store) -> anyhow::Result<Arc<Folder>> {
@@ -178,9 +208,8 @@ impl Vaults {
         if !self.read_only {
             recover(&store, &mut journal).context("cannot settle an interrupted change")?;
         }
-        let (path, journal) = (store.path.clone(), Arc::new(journal.into()));
-        let folder = Arc::new(Folder { store: store.into(), journal, indexes: RwLock::default(), state });
-        folders.insert(path, folder.clone());
+        let folder = Arc::new(Folder::new(store.into(), journal, state));
+        folders.insert(folder.store.path.clone(), folder.clone());
         Ok(folder)
     }
 }

@@ -1,5 +1,6 @@
 //! The one binary that people install.
 
+mod shim;
 mod up;
 
 use std::process::ExitCode;
@@ -17,6 +18,8 @@ enum Command {
     Gateway(vaultgate_gateway::Options),
     /// Run only the vault service, which holds the files
     Vault(process::Options),
+    /// Connect a client that only speaks stdio
+    Shim(shim::Options),
 }
 
 fn main() -> ExitCode {
@@ -24,5 +27,6 @@ fn main() -> ExitCode {
         Command::Up(options) => run(up::run(options)),
         Command::Gateway(options) => run(vaultgate_gateway::serve(options)),
         Command::Vault(options) => run(vaultgate_vault::serve(options)),
+        Command::Shim(options) => shim::run(options),
     }
 }

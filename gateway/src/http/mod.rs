@@ -21,6 +21,7 @@ use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
 use vaultgate_runtime::config::AuthMode;
 
+use crate::transfer::upload;
 use crate::{App, auth, mcp};
 
 /// An event stream counts only until its headers are sent; sessions bound those.
@@ -48,6 +49,8 @@ fn router(app: Arc<App>) -> Router {
         router = router.merge(auth::open::routes(app.config.base()));
     }
     router
+        // Its token is its credential, and the vault service bounds how many run.
+        .route(&format!("{}{{token}}", upload::PREFIX), any(upload::put))
         .fallback((StatusCode::NOT_FOUND, "not found"))
         // Around every route: a web page must not reach a loopback port through the user's browser.
         .layer(from_fn_with_state(app.clone(), screen::screen))

@@ -16,6 +16,7 @@ use super::{header, peer};
 use crate::App;
 use crate::audit::{self, Text};
 use crate::mcp::SESSION_ID;
+use crate::transfer::upload;
 
 pub async fn screen(
     State(app): State<Arc<App>>,
@@ -25,7 +26,15 @@ pub async fn screen(
 ) -> Response {
     let headers = request.headers();
     let session = header(headers, SESSION_ID).map_or("none".into(), audit::session_prefix);
-    tracing::info!("{} {} sid={}", Text(request.method().as_str()), Text(request.uri().path()), Text(&session));
+    let context = peer::context(peer.ip(), headers, &app.config.trusted_proxies);
+    let (method, path, session) = (Text(request.method().as_str()), request.uri().path(), Text(&session));
+    // Also where a slip in the URL keeps the token from being spent.
+    if path.to_ascii_lowercase().contains(upload::PREFIX) && path != app.config.mcp_path {
+        let (address, host) = (context.address(), Text(&context.host));
+        tracing::info!("{method} {}<redacted> sid={session} addr={} host={host}", upload::PREFIX, Text(&address));
+    } else {
+        tracing::info!("{method} {} sid={session}", Text(path));
+    }
 
     let host = header(headers, HOST).unwrap_or_default();
     if !is_our_host(&app.config, host) {
@@ -33,11 +42,13 @@ pub async fn screen(
         return (StatusCode::FORBIDDEN, "forbidden host").into_response();
     }
     let mut origins = headers.get_all(ORIGIN).iter().map(|origin| origin.to_str().unwrap_or_default());
-    if let Some(origin) = origins.find(|origin| !is_our_origin(&app.config, origin)) {
+    // An upload refuses any origin itself, once it has spent its token.
+    if let Some(origin) =
+        origins.find(|origin| !is_our_origin(&app.config, origin) && !path.starts_with(upload::PREFIX))
+    {
         tracing::warn!("refused Origin {}. If you trust that site, add it to allowedOrigins", Text(origin));
         return (StatusCode::FORBIDDEN, "forbidden origin").into_response();
     }
-    let context = peer::context(peer.ip(), headers, &app.config.trusted_proxies);
     request.extensions_mut().insert(context);
     next.run(request).await
 }

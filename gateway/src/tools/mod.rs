@@ -1,14 +1,17 @@
-//! The tools. Each is declared once, in `reading` or `writing`. The list, the dispatch, the read-only filter and
+//! The tools. Each is declared once, in `reading`, `writing`, `files` or `setup`. The list, the dispatch, the read-only filter and
 //! the reference page all come from that.
 
 mod arguments;
+mod files;
 mod reading;
 mod reference;
 mod render;
+mod setup;
 mod tool;
 mod writing;
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -21,13 +24,14 @@ use vaultgate_runtime::config::Config;
 use vaultgate_runtime::text::nearest;
 
 pub use self::reference::reference;
-use self::tool::Tool;
+use self::tool::{Call, Shared, Tool};
 use crate::audit;
+use crate::transfer::Fetcher;
 use crate::vault_client::VaultClient;
 
 pub struct Toolbox {
     tools: Vec<Tool>,
-    vaults: VaultClient,
+    pub shared: Arc<Shared>,
     /// By user. Users are few, so it needs no pruning.
     rate: Option<DefaultKeyedRateLimiter<String>>,
 }
@@ -39,7 +43,7 @@ pub enum Refusal {
 }
 
 fn declared() -> Vec<Tool> {
-    reading::tools().into_iter().chain(writing::tools()).collect()
+    reading::tools().into_iter().chain([setup::tool()]).chain(writing::tools()).chain(files::tools()).collect()
 }
 
 impl Toolbox {
@@ -56,7 +60,11 @@ impl Toolbox {
         let quota = NonZeroU32::new(config.gateway.rate_limit_per_minute).map(Quota::per_minute);
         Ok(Self {
             tools: if smoke { vec![reading::echo()] } else { tools },
-            vaults: VaultClient::new(&config.vault_socket())?,
+            shared: Arc::new(Shared {
+                vaults: VaultClient::new(&config.vault_socket())?,
+                fetcher: Fetcher::new(&config.gateway.fetch_allow_addresses),
+                config: config.gateway.clone(),
+            }),
             rate: quota.map(DefaultKeyedRateLimiter::keyed),
         })
     }
@@ -83,7 +91,7 @@ impl Toolbox {
             record.finish(Some(&unknown));
             return Err(Refusal::UnknownTool(unknown));
         };
-        let outcome = self.dispatch(tool, caller, arguments).await;
+        let outcome = self.dispatch(tool, caller, context, arguments).await;
         record.finish(outcome.as_ref().err());
         outcome.map_err(Refusal::Failed)
     }
@@ -92,6 +100,7 @@ impl Toolbox {
         &self,
         tool: &Tool,
         mut caller: Caller,
+        context: &audit::Context,
         mut arguments: Map<String, Value>,
     ) -> Result<Vec<ContentBlock>> {
         if !tool.allows(caller.role()) {
@@ -105,14 +114,18 @@ impl Toolbox {
         tool.arguments.check(tool.name, &arguments)?;
         caller.vault = arguments.get(arguments::VAULT).and_then(Value::as_str).map(str::to_owned);
 
-        match tool.run(self.vaults.rpc(), &caller, arguments).await {
+        match tool
+            .run(Call { shared: self.shared.clone(), caller: caller.clone(), audit: context.clone() }, arguments)
+            .await
+        {
             Err(error) if error.code == ErrorCode::VaultRequired => Err(self.incomplete(tool, &sent, &caller).await),
             outcome => outcome,
         }
     }
 
     async fn incomplete(&self, tool: &Tool, sent: &arguments::Sent<'_>, caller: &Caller) -> Error {
-        let vaults = if sent.lacks_vault { self.vaults.vaults(caller).await.unwrap_or_default() } else { Vec::new() };
+        let vaults =
+            if sent.lacks_vault { self.shared.vaults.vaults(caller).await.unwrap_or_default() } else { Vec::new() };
         let names: Vec<&str> = vaults.iter().map(|vault| vault.name.as_str()).collect();
         tool.arguments.complaint(tool.name, sent, &names)
     }

@@ -77,9 +77,7 @@ pub fn tools() -> Vec<Tool> {
              per line, sorted by path. In a large vault, narrow it with `path` or search instead.",
             rpc!(list_notes),
             |_, reply| {
-                let lines =
-                    reply.files.iter().map(|file| format!("{}\t{}", one_line(&file.path), timestamp(file.mtime)));
-                render::list(lines, reply.next_offset, NO_NOTES)
+                render::files(&reply, |file| format!("{}\t{}", one_line(&file.path), timestamp(file.mtime)), NO_NOTES)
             },
         )
         .refusing("extension", "It lists only notes; use list-files for other files."),
@@ -87,18 +85,19 @@ pub fn tools() -> Vec<Tool> {
             "list-files",
             Reads,
             "List files of every kind (notes, images, PDFs, canvases) in the vault, or in a folder and its subfolders: \
-             path, modification time and size in bytes per line, sorted by path.",
+             path, modification time and size in bytes per line, sorted by path. With `path` set to `.trash` it \
+             lists the files that these tools deleted or replaced, and where each was.",
             rpc!(list_files),
             |request, reply| {
                 let if_empty = match request.extension.as_deref() {
                     None | Some("*") => "No files found".to_owned(),
                     Some(extension) => format!("No files with extension \"{extension}\" found"),
                 };
-                let lines = reply
-                    .files
-                    .iter()
-                    .map(|it| format!("{}\t{}\t{}", one_line(&it.path), timestamp(it.mtime), it.size));
-                render::list(lines, reply.next_offset, &if_empty)
+                render::files(
+                    &reply,
+                    |it| format!("{}\t{}\t{}", one_line(&it.path), timestamp(it.mtime), it.size),
+                    &if_empty,
+                )
             },
         ),
         Tool::new(
@@ -149,6 +148,15 @@ pub fn tools() -> Vec<Tool> {
              several files have that name. Aliases do not resolve: use search-notes for those.",
             rpc!(resolve_wikilink),
             |request, reply| render::names(&reply, &format!("No file resolves wikilink target: {}", request.target)),
+        ),
+        Tool::new(
+            "query-graph",
+            Reads,
+            "Ask the vault's graphify knowledge graph what is connected to a note, heading or concept. It returns nearby \
+             nodes with their files and the edges between them, but no note text. It works only if the vault's owner \
+             has built a graph, and knows nothing newer than that build.",
+            rpc!(query_graph),
+            |_, reply| render::text(reply.text),
         ),
     ]
 }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::model::{ContentBlock, ResourceContents};
 use vaultgate_proto::note::View;
-use vaultgate_proto::{Change, FileChunk, Hit, HitList, MAX_LIST_CHARS, NameList, Note, Outline};
+use vaultgate_proto::{Change, FileChunk, FileInfo, FileList, Hit, HitList, MAX_LIST_CHARS, NameList, Note, Outline};
 use vaultgate_runtime::text::{one_line, timestamp};
 
 /// What `encodeURIComponent` escapes, but for the slashes between segments.
@@ -47,6 +47,15 @@ pub fn list(
 
 pub fn names(reply: &NameList, if_empty: &str) -> Vec<ContentBlock> {
     list(reply.names.iter().map(|name| one_line(name)), reply.next_offset, if_empty)
+}
+
+/// `row` gives a file's line. Files in the trash add where they were, so that they can be put back.
+pub fn files(reply: &FileList, row: impl Fn(&FileInfo) -> String, if_empty: &str) -> Vec<ContentBlock> {
+    let mut content = list(reply.files.iter().map(row), reply.next_offset, if_empty);
+    let origin = |file: &FileInfo| Some(format!("{} was {}", one_line(&file.path), one_line(file.origin.as_ref()?)));
+    let origins: Vec<String> = reply.files.iter().filter_map(origin).collect();
+    content.extend((!origins.is_empty()).then(|| ContentBlock::text(origins.join("\n"))));
+    content
 }
 
 fn last_modified(mtime: i64) -> String {
@@ -138,6 +147,7 @@ pub fn change(summary: String, change: &Change) -> Vec<ContentBlock> {
         ),
     };
     facts.extend(change.id.map(|id| format!("Change: {id}")));
+    facts.extend(change.trashed_as.iter().map(|path| format!("Trashed as: {}", one_line(path))));
     let mut content = text(summary);
     content.extend((!facts.is_empty()).then(|| ContentBlock::text(facts.join("\n"))));
     content

@@ -1,5 +1,7 @@
 //! What a tool's declaration holds.
 
+use std::sync::Arc;
+
 use futures_util::future::{BoxFuture, FutureExt};
 use rmcp::model::{ContentBlock, ToolAnnotations};
 use schemars::JsonSchema;
@@ -7,9 +9,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tonic::{Request, Status};
 use vaultgate_proto::{Caller, Error, Result, Role};
+use vaultgate_runtime::config::GatewayConfig;
 
 use super::arguments::Arguments;
-use crate::vault_client::{Rpc, explain};
+use crate::audit;
+use crate::transfer::Fetcher;
+use crate::vault_client::{Rpc, VaultClient, explain};
 
 /// What a tool does to the vault. It decides who may call it, and its annotations.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,8 +28,20 @@ pub enum Effect {
     Edits,
 }
 
-type Run =
-    dyn Fn(Rpc, &Caller, Map<String, Value>) -> Result<BoxFuture<'static, Result<Vec<ContentBlock>>>> + Send + Sync;
+/// What every call may use.
+pub struct Shared {
+    pub vaults: VaultClient,
+    pub fetcher: Fetcher,
+    pub config: GatewayConfig,
+}
+
+pub struct Call {
+    pub shared: Arc<Shared>,
+    pub caller: Caller,
+    pub audit: audit::Context,
+}
+
+type Run = dyn Fn(Call, Map<String, Value>) -> Result<BoxFuture<'static, Result<Vec<ContentBlock>>>> + Send + Sync;
 
 pub struct Tool {
     pub name: &'static str,
@@ -32,6 +49,7 @@ pub struct Tool {
     pub description: &'static str,
     pub effect: Effect,
     pub arguments: Arguments,
+    open_world: bool,
     run: Box<Run>,
 }
 
@@ -44,31 +62,56 @@ macro_rules! rpc {
 pub(super) use rpc;
 
 impl Tool {
-    /// The request message `Q` is the tool's arguments. `render` puts the reply into words.
-    pub fn new<Q, R, Call>(
+    /// A tool that is one RPC. The request message `Q` is its arguments, and `render` puts the reply into words.
+    pub fn new<Q, R, Reply>(
         name: &'static str,
         effect: Effect,
         description: &'static str,
-        call: fn(Rpc, Request<Q>) -> Call,
+        rpc: fn(Rpc, Request<Q>) -> Reply,
         render: fn(&Q, R) -> Vec<ContentBlock>,
     ) -> Self
     where
         Q: DeserializeOwned + JsonSchema + Clone + Send + 'static,
         R: 'static,
-        Call: Future<Output = std::result::Result<R, Status>> + Send + 'static,
+        Reply: Future<Output = std::result::Result<R, Status>> + Send + 'static,
     {
-        let run = move |vault: Rpc, caller: &Caller, arguments: Map<String, Value>| {
-            let request: Q =
+        Self::custom(name, effect, description, move |call, request: Q| async move {
+            let reply = rpc(call.shared.vaults.rpc(), call.caller.request(request.clone()));
+            let reply = reply.await.map_err(|status| explain(&status, effect != Effect::Reads))?;
+            Ok(render(&request, reply))
+        })
+    }
+
+    /// A tool with work of its own to do in the gateway.
+    pub fn custom<Q, Work>(
+        name: &'static str,
+        effect: Effect,
+        description: &'static str,
+        work: impl Fn(Call, Q) -> Work + Send + Sync + 'static,
+    ) -> Self
+    where
+        Q: DeserializeOwned + JsonSchema,
+        Work: Future<Output = Result<Vec<ContentBlock>>> + Send + 'static,
+    {
+        let run = move |call: Call, arguments: Map<String, Value>| {
+            let request =
                 serde_json::from_value(arguments.into()).map_err(|error| Error::invalid(error.to_string()))?;
-            let reply = call(vault, caller.request(request.clone()));
-            let rendered = async move {
-                let reply = reply.await.map_err(|status| explain(&status, effect != Effect::Reads))?;
-                Ok(render(&request, reply))
-            };
-            Ok(rendered.boxed())
+            Ok(work(call, request).boxed())
         };
         let title = name[..1].to_uppercase() + &name[1..].replace('-', " ");
-        Self { name, title, description, effect, arguments: Arguments::of::<Q>(), run: Box::new(run) }
+        Self {
+            name,
+            title,
+            description,
+            effect,
+            arguments: Arguments::of::<Q>(),
+            open_world: false,
+            run: Box::new(run),
+        }
+    }
+
+    pub fn reaching_outside(self) -> Self {
+        Self { open_world: true, ..self }
     }
 
     pub fn titled(self, title: &str) -> Self {
@@ -88,8 +131,8 @@ impl Tool {
         self.effect == Effect::Reads || role == Role::Full
     }
 
-    pub async fn run(&self, vault: Rpc, caller: &Caller, arguments: Map<String, Value>) -> Result<Vec<ContentBlock>> {
-        (self.run)(vault, caller, arguments)?.await
+    pub async fn run(&self, call: Call, arguments: Map<String, Value>) -> Result<Vec<ContentBlock>> {
+        (self.run)(call, arguments)?.await
     }
 
     pub fn listing(&self) -> rmcp::model::Tool {
@@ -97,7 +140,7 @@ impl Tool {
             .read_only(self.effect == Effect::Reads)
             .destructive(matches!(self.effect, Effect::Alters | Effect::Edits))
             .idempotent(self.effect != Effect::Edits)
-            .open_world(false);
+            .open_world(self.open_world);
         rmcp::model::Tool::new(self.name, self.description, self.arguments.schema())
             .with_title(&self.title)
             .with_annotations(annotations)

@@ -32,7 +32,7 @@ pub fn tools() -> Vec<Tool> {
             "move-note",
             Alters,
             "Rename or move a note, and update every link to it in notes and canvases. It never overwrites. Give the \
-             whole new path: a bare new name puts the note in the vault's root.",
+             whole new path: a bare new name puts the note in the vault's root. It also restores a note from .trash.",
             rpc!(move_note),
             moved,
         ),
@@ -40,7 +40,7 @@ pub fn tools() -> Vec<Tool> {
             "move-file",
             Alters,
             "Rename or move an attachment, such as an image or a PDF, and update every link and embed. It never \
-             overwrites. Give the whole new path, with the extension.",
+             overwrites. Give the whole new path, with the extension. It also restores a file from .trash.",
             rpc!(move_file),
             moved,
         ),

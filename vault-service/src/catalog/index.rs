@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, Result};
+use vaultgate_runtime::config::VaultConfig;
 
 use super::cache::Cache;
 use super::entry::Facts;
@@ -44,9 +45,9 @@ pub struct Progress {
 
 impl Index {
     /// Loads the cache and brings it up to date. It returns only a complete index.
-    pub fn open(store: Arc<Store>, deny_paths: &[String], cache: &Path, progress: &Progress) -> anyhow::Result<Self> {
-        let gate = Gate::new(deny_paths);
-        let (cache, ranked, catalog) = Cache::open(cache, deny_paths, &gate)?;
+    pub fn open(store: Arc<Store>, config: &VaultConfig, cache: &Path, progress: &Progress) -> anyhow::Result<Self> {
+        let gate = Gate::new(config)?;
+        let (cache, ranked, catalog) = Cache::open(cache, &config.deny_paths, &gate)?;
         let chores = Arc::new(Chores::default());
         let reporter = chores.clone();
         let watcher = store.watcher(move |path| reporter.report(path));

@@ -6,7 +6,7 @@ use proptest::sample::select;
 use super::*;
 use crate::search::exact::Needle;
 use crate::search::{Query, rank};
-use crate::testing::{Scratch, all_beneath, seeded};
+use crate::testing::{Scratch, all_beneath, denying, seeded};
 
 const WORDS: [&str; 8] = ["apple ", "Äpfel\n", "東京", "#Tag/sub ", "[[a]] ", "[x](../d/b.md) ", "PEAR ", "e\u{301}"];
 const PATHS: [&str; 7] = ["a.md", "b.md", "d/a.md", "d/b.md", "d/e/c.md", "d/pic.png", "secret/a.md"];
@@ -148,7 +148,7 @@ fn a_restart_reads_only_what_changed_even_to_an_older_time() {
     fs::File::open(scratch.store.path.join("b.md")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
 
     let progress = Progress::default();
-    let index = Index::open(scratch.store.clone(), &[], &scratch.state.join("cache"), &progress).unwrap();
+    let index = Index::open(scratch.store.clone(), &denying(&[]), &scratch.state.join("cache"), &progress).unwrap();
     assert_eq!(progress.total.into_inner(), 1);
     assert_eq!(answers(&index), answers(&scratch.index("fresh", &[])));
 }

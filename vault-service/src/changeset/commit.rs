@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::step::{Put, Step, sync_folders};
-use super::{Actor, Changeset, Journal, recovery};
+use super::{Actor, Changeset, Image, Journal, recovery};
 use crate::policy::CheckedPath;
 use crate::store::{Birth, Stamp, fault};
 
@@ -16,6 +16,8 @@ pub struct Committed {
     pub id: Option<i64>,
     /// Each file as we wrote it, whatever others have done to it since.
     pub written: HashMap<CheckedPath, Stamp>,
+    /// Another program wrote a file after it was displaced.
+    pub raced: bool,
 }
 
 #[derive(Debug)]
@@ -51,11 +53,15 @@ impl Changeset<'_> {
 
         // The change has landed. If tidying up fails, recovery does it at the next start.
         let successions: Vec<_> = staged.iter().filter_map(|file| file.succession).collect();
-        let tidied = puts.iter().try_for_each(Put::discard).and_then(|()| journal.finish(id, &successions));
-        if let Err(error) = tidied {
+        let raced = puts.iter().try_fold(false, |raced, put| Ok(put.discard()? || raced));
+        if let Err(error) = raced.clone().and_then(|_| journal.finish(id, &successions)) {
             tracing::error!("change {id} is written, but could not be closed: {error}");
         }
-        Ok(Committed { id: Some(id), written: staged.into_iter().map(|file| (file.path, file.stamp)).collect() })
+        Ok(Committed {
+            id: Some(id),
+            raced: raced.unwrap_or(false),
+            written: staged.into_iter().map(|file| (file.path, file.stamp)).collect(),
+        })
     }
 
     /// Does all that may be slow or run out of space, while no note is touched yet.
@@ -78,14 +84,16 @@ impl Changeset<'_> {
     }
 
     fn stage_file(&self, put: &Put<'_>) -> Result<Option<Staged>> {
-        let Some(bytes) = put.after.and_then(|image| image.bytes.as_deref()) else { return Ok(None) };
+        let Some(image) = put.after else { return Ok(None) };
+        let content = image.open().map_err(|error| fault(put.path, error))?;
+        let (_, content) = content.ok_or_else(|| Error::internal("the new content is missing"))?;
         let current = self.moves().find(|(_, to)| *to == put.path).map_or(put.path, |(from, _)| from);
         let model = put.before.map(|_| self.store.open(current)).transpose()?;
         model.iter().try_for_each(|model| model.check_writable())?;
-        self.store.create(&put.temporary, bytes, model.as_ref()).map_err(|error| fault(put.path, error))?;
+        self.store.create(&put.temporary, content, model.as_ref()).map_err(|error| fault(put.path, error))?;
 
         let written = self.store.open(&put.temporary)?;
-        if written.read(bytes.len() as u64)? != bytes {
+        if Image::of_file(&written)?.hash != image.hash {
             return Err(Error::internal(format!("the disk did not keep what was written for '{}'", put.path)));
         }
         let succession = model.map(|model| (model.birth(), written.birth()));
@@ -103,6 +111,11 @@ impl Changeset<'_> {
             fault_point()?;
             if !put.holds(&put.temporary, put.before)? {
                 return Err(overtaken(put.path));
+            }
+        }
+        for step in &self.steps {
+            if let Step::Prune { path } = step {
+                self.store.prune(path)?;
             }
         }
         sync_folders(self.store, &self.steps)?;

@@ -1,6 +1,8 @@
 //! A file's content at one moment, named by its hash.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use vaultgate_proto::Result;
@@ -9,22 +11,48 @@ use crate::store::{Opened, fault};
 
 pub type Hash = [u8; 32];
 
-#[derive(Debug)]
+/// Cheap to clone.
+#[derive(Debug, Clone)]
 pub struct Image {
     pub hash: Hash,
-    /// Absent if the content is only in the vault or the journal, as it may be large.
-    pub bytes: Option<Vec<u8>>,
+    content: Content,
+}
+
+#[derive(Debug, Clone)]
+enum Content {
+    InMemory(Arc<Vec<u8>>),
+    /// A file outside the vault, and its size.
+    Staged(Arc<File>, u64),
+    /// Only in the vault or the journal, as it may be large.
+    Elsewhere,
 }
 
 impl Image {
     pub fn of(bytes: Vec<u8>) -> Self {
-        Self { hash: sha256(&bytes), bytes: Some(bytes) }
+        Self { hash: sha256(&bytes), content: Content::InMemory(bytes.into()) }
+    }
+
+    pub fn of_staged(file: File, size: u64, hash: Hash) -> Self {
+        Self { hash, content: Content::Staged(file.into(), size) }
     }
 
     pub fn of_file(opened: &Opened) -> Result<Self> {
         let mut file = &opened.file;
         let hash = file.rewind().and_then(|()| hash_while(file, |_| Ok(())));
-        Ok(Self { hash: hash.map_err(|error| fault(&opened.path, error))?, bytes: None })
+        hash.map(Self::elsewhere).map_err(|error| fault(&opened.path, error))
+    }
+
+    pub(super) fn elsewhere(hash: Hash) -> Self {
+        Self { hash, content: Content::Elsewhere }
+    }
+
+    /// Its size and its bytes, if it holds them itself.
+    pub(super) fn open(&self) -> io::Result<Option<(u64, Box<dyn Read + '_>)>> {
+        Ok(match &self.content {
+            Content::InMemory(bytes) => Some((bytes.len() as u64, Box::new(bytes.as_slice()))),
+            Content::Staged(file, size) => (&**file).rewind().map(|()| Some((*size, Box::new(&**file) as _)))?,
+            Content::Elsewhere => None,
+        })
     }
 }
 
@@ -34,15 +62,23 @@ pub fn sha256(bytes: &[u8]) -> Hash {
 
 /// Hashes a stream, handing each piece to `pass_on`.
 pub fn hash_while(content: impl Read, mut pass_on: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<Hash> {
-    let (mut reader, mut hasher) = (BufReader::with_capacity(32 << 10, content), Sha256::new());
+    let mut hasher = Sha256::new();
+    each_piece(content, |piece| {
+        hasher.update(piece);
+        pass_on(piece)
+    })?;
+    Ok(hasher.finalize().into())
+}
+
+pub fn each_piece(content: impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut reader = BufReader::with_capacity(64 << 10, content);
     loop {
         let piece = reader.fill_buf()?;
         let length = piece.len();
         if length == 0 {
-            return Ok(hasher.finalize().into());
+            return Ok(());
         }
-        hasher.update(piece);
-        pass_on(piece)?;
+        take(piece)?;
         reader.consume(length);
     }
 }

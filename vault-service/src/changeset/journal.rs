@@ -12,11 +12,11 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use tempfile::NamedTempFile;
 use vaultgate_proto::{Error, Result};
 
-use super::Image;
 use super::commit::overtaken;
-use super::image::{Hash, hash_while};
+use super::image::{Hash, each_piece, hash_while};
 use super::step::Step;
-use crate::policy::CheckedPath;
+use super::{Image, Trashed};
+use crate::policy::{CheckedPath, is_in_trash};
 use crate::store::{Birth, Store};
 
 const VERSION: i64 = 1;
@@ -41,6 +41,7 @@ pub enum State {
 pub struct Journal {
     database: Connection,
     images: PathBuf,
+    pub trashed: Trashed,
 }
 
 impl Journal {
@@ -48,7 +49,14 @@ impl Journal {
         let (path, images) = (folder.join("journal.sqlite"), folder.join("images"));
         vaultgate_runtime::state::create_private(&images)?;
         let database = connect(&path).with_context(|| format!("cannot open the journal {}", path.display()))?;
-        Ok(Self { database, images })
+        let trashed = Trashed::default();
+        for row in database
+            .prepare("SELECT path, origin FROM trash")?
+            .query_map([], |row| <(String, String)>::try_from(row))?
+        {
+            trashed.0.write().extend([row?]);
+        }
+        Ok(Self { database, images, trashed })
     }
 
     /// Records a change durably, before any file is touched.
@@ -64,12 +72,22 @@ impl Journal {
                 let (kind, path, destination, images, keep) = match step {
                     Step::Folder { path } => ("folder", path, None, [None, None], false),
                     Step::Move { from, to, image, keep } => ("move", from, Some(&**to), [Some(image); 2], *keep),
-                    Step::Put { path, before, after } => ("put", path, None, [before.as_ref(), after.as_ref()], true),
+                    Step::Put { path, before, after, trash } => {
+                        ("put", path, trash.as_deref(), [before.as_ref(), after.as_ref()], true)
+                    }
+                    Step::Prune { path } => ("prune", path, None, [None, None], false),
                 };
                 let [before, after] = images.map(|image| image.map(|image| image.hash));
                 insert.execute(params![id, position, kind, &**path, destination, before, after])?;
                 for image in images.into_iter().flatten().filter(|_| keep) {
                     journal.keep(image, store, path)?;
+                }
+                if let Some(place) = destination.filter(|place| is_in_trash(place)) {
+                    journal
+                        .database
+                        .prepare_cached("INSERT OR REPLACE INTO trash VALUES (?, ?)")?
+                        .execute([place, path])?;
+                    journal.trashed.0.write().insert(place.to_owned(), path.to_string());
                 }
             }
             Ok(id)
@@ -86,6 +104,10 @@ impl Journal {
             for (old, new) in successions {
                 let first = forget.query_row([old.inode.cast_signed(), old.time], |row| row.get(0)).optional()?;
                 record.execute([new.inode.cast_signed(), new.time, first.unwrap_or(old.time)])?;
+            }
+            let left_trash = "DELETE FROM trash WHERE path IN (SELECT path FROM steps WHERE change = ?) RETURNING path";
+            for path in journal.database.prepare_cached(left_trash)?.query_map([id], |row| row.get::<_, String>(0))? {
+                journal.trashed.0.write().remove(&path?);
             }
             journal.set_state(id, State::Done)
         })
@@ -148,18 +170,18 @@ impl Journal {
         if self.database.prepare_cached("SELECT 1 FROM images WHERE hash = ?")?.exists([image.hash])? {
             return Ok(());
         }
+        let (size, content, may_have_changed) = match image.open()? {
+            Some((size, content)) => (size, content, false),
+            None => store.open(path).map(|file| (file.stamp.size, Box::new(file.file) as _, true))?,
+        };
         let compress = |into: &mut dyn Write| -> anyhow::Result<()> {
             let mut frame = FrameEncoder::new(into);
-            match &image.bytes {
-                Some(bytes) => frame.write_all(bytes)?,
-                None if hash_while(store.open(path)?.file, |piece| frame.write_all(piece))? == image.hash => {}
-                None => bail!(overtaken(path)),
+            if !may_have_changed {
+                each_piece(content, |piece| frame.write_all(piece))?;
+            } else if hash_while(content, |piece| frame.write_all(piece))? != image.hash {
+                bail!(overtaken(path));
             }
             Ok(frame.try_finish()?)
-        };
-        let size = match &image.bytes {
-            Some(bytes) => bytes.len() as u64,
-            None => store.open(path)?.stamp.size,
         };
         let mut inline = (size <= MAX_INLINE_BYTES).then(Vec::new);
         match &mut inline {
@@ -170,7 +192,11 @@ impl Journal {
         Ok(())
     }
 
-    fn write_image_file(&self, hash: &Hash, fill: impl Fn(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    fn write_image_file(
+        &self,
+        hash: &Hash,
+        fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         let mut file = NamedTempFile::new_in(&self.images).map_err(|error| io::Error::from(error.kind()))?;
         fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
@@ -226,15 +252,18 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
 
 fn read_step(row: &Row<'_>) -> anyhow::Result<Step> {
     let path = |column: &str| CheckedPath::journalled(&row.get::<_, String>(column)?).context("a path is damaged");
-    let image =
-        |column: &str| row.get::<_, Option<Hash>>(column).map(|hash| hash.map(|hash| Image { hash, bytes: None }));
+    let image = |column: &str| row.get::<_, Option<Hash>>(column).map(|hash| hash.map(Image::elsewhere));
     match row.get::<_, String>("kind")?.as_str() {
         "folder" => Ok(Step::Folder { path: path("path")? }),
         "move" => {
             let image = image("before")?.context("a move has no hash")?;
             Ok(Step::Move { from: path("path")?, to: path("destination")?, image, keep: false })
         }
-        "put" => Ok(Step::Put { path: path("path")?, before: image("before")?, after: image("after")? }),
+        "put" => {
+            let trash = row.get::<_, Option<String>>("destination")?.map(|_| path("destination")).transpose()?;
+            Ok(Step::Put { path: path("path")?, before: image("before")?, after: image("after")?, trash })
+        }
+        "prune" => Ok(Step::Prune { path: path("path")? }),
         other => bail!("a step is of the unknown kind {other}"),
     }
 }

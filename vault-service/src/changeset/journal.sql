@@ -16,10 +16,10 @@ CREATE INDEX unsettled_changes ON changes (id) WHERE state IN ('pending', 'rolli
 CREATE TABLE steps (
     change INTEGER NOT NULL,
     position INTEGER NOT NULL,
-    -- folder, move or put.
+    -- folder, move, put or prune.
     kind TEXT NOT NULL,
     path TEXT NOT NULL,
-    -- Where a move goes.
+    -- Where a move goes, or where in the trash a put leaves the old file.
     destination TEXT,
     -- SHA-256 of the content; NULL where there is no file.
     before BLOB,
@@ -39,4 +39,10 @@ CREATE TABLE births (
     time INTEGER NOT NULL,
     first_time INTEGER NOT NULL,
     PRIMARY KEY (inode, time)
+) STRICT, WITHOUT ROWID;
+
+-- The files that we put in the trash, and where each was.
+CREATE TABLE trash (
+    path TEXT PRIMARY KEY,
+    origin TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;

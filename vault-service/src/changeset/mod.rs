@@ -7,6 +7,7 @@ mod recovery;
 mod step;
 #[cfg(test)]
 mod tests;
+mod trashed;
 
 use jiff::Timestamp;
 use vaultgate_proto::{Error, ErrorCode, Result};
@@ -16,6 +17,7 @@ pub use self::image::{Image, sha256};
 pub use self::journal::{Actor, Journal};
 pub use self::recovery::recover;
 use self::step::Step;
+pub use self::trashed::Trashed;
 use crate::policy::CheckedPath;
 use crate::store::{Kind, Opened, Stamp, Store};
 
@@ -63,9 +65,9 @@ impl<'a> Changeset<'a> {
         Ok(())
     }
 
-    pub fn create(&mut self, path: &CheckedPath, bytes: Vec<u8>) -> Result<()> {
+    pub fn create(&mut self, path: &CheckedPath, image: Image) -> Result<()> {
         self.create_folder(&path.parent())?;
-        self.steps.push(Step::Put { path: path.clone(), before: None, after: Some(Image::of(bytes)) });
+        self.steps.push(Step::Put { path: path.clone(), before: None, after: Some(image), trash: None });
         Ok(())
     }
 
@@ -80,7 +82,7 @@ impl<'a> Changeset<'a> {
         }
         let moved = self.moves().find(|(from, _)| **from == original.path).map(|(_, to)| to.clone());
         let (before, after) = (Some(Image::of(original.bytes)), Some(Image::of(bytes)));
-        self.steps.push(Step::Put { path: moved.unwrap_or_else(|| original.path.clone()), before, after });
+        self.steps.push(Step::Put { path: moved.unwrap_or_else(|| original.path.clone()), before, after, trash: None });
         self.read.push((original.path, original.stamp));
         Ok(true)
     }
@@ -89,18 +91,47 @@ impl<'a> Changeset<'a> {
         self.move_file(file, to, false)
     }
 
-    /// The journal keeps the content as well, since the trash may be emptied.
-    pub fn trash(&mut self, file: &Opened) -> Result<()> {
+    /// Returns where it goes. The journal keeps the content as well, since the trash may be emptied.
+    pub fn trash(&mut self, file: &Opened) -> Result<CheckedPath> {
+        let place = self.place_in_trash(&file.path)?;
+        self.move_file(file, &place, true).map(|()| place)
+    }
+
+    /// Replaces a file, which is never absent meanwhile, and returns where in the trash the old one goes.
+    pub fn supersede(&mut self, file: &Opened, old: Image, new: Image) -> Result<CheckedPath> {
+        let place = self.place_in_trash(&file.path)?;
+        self.create_folder(&place.parent())?;
+        self.steps.push(Step::Put {
+            path: file.path.clone(),
+            before: Some(old),
+            after: Some(new),
+            trash: Some(place.clone()),
+        });
+        self.read.push((file.path.clone(), file.stamp));
+        Ok(place)
+    }
+
+    fn place_in_trash(&self, path: &CheckedPath) -> Result<CheckedPath> {
         let mut time = Timestamp::now().as_millisecond();
-        while self.store.stat(&file.path.in_trash(time))?.is_some() {
+        while self.store.stat(&path.in_trash(time))?.is_some() {
             time += 1;
         }
-        self.move_file(file, &file.path.in_trash(time), true)
+        Ok(path.in_trash(time))
+    }
+
+    /// Removes an empty folder, a symbolic link or a special file. It cannot be taken back.
+    pub fn prune(&mut self, path: &CheckedPath) {
+        self.steps.push(Step::Prune { path: path.clone() });
     }
 
     /// The journal keeps the content.
     pub fn remove(&mut self, file: &Opened) -> Result<()> {
-        self.steps.push(Step::Put { path: file.path.clone(), before: Some(Image::of_file(file)?), after: None });
+        self.steps.push(Step::Put {
+            path: file.path.clone(),
+            before: Some(Image::of_file(file)?),
+            after: None,
+            trash: None,
+        });
         self.read.push((file.path.clone(), file.stamp));
         Ok(())
     }

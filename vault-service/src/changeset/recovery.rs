@@ -47,7 +47,7 @@ fn finish(store: &Store, journal: &mut Journal, id: i64, steps: &[Step]) -> Resu
         match step {
             Step::Folder { path } => store.create_folder(path)?,
             Step::Move { from, to, .. } => move_if_unmoved(store, from, to, &mut left)?,
-            Step::Put { .. } => {}
+            Step::Put { .. } | Step::Prune { .. } => {}
         }
         let Some(put) = Put::of(store, id, index, step) else { continue };
         if put.holds(put.path, put.before)? {

@@ -28,13 +28,19 @@ pub enum Step {
         path: CheckedPath,
         before: Option<Image>,
         after: Option<Image>,
+        /// Where the old file goes then, if it is not to be removed.
+        trash: Option<CheckedPath>,
+    },
+    Prune {
+        path: CheckedPath,
     },
 }
 
 impl Step {
     pub fn paths(&self) -> impl Iterator<Item = &CheckedPath> {
         let (first, second) = match self {
-            Self::Folder { path } | Self::Put { path, .. } => (path, None),
+            Self::Folder { path } | Self::Prune { path } => (path, None),
+            Self::Put { path, trash, .. } => (path, trash.as_ref()),
             Self::Move { from, to, .. } => (from, Some(to)),
         };
         [first].into_iter().chain(second)
@@ -47,15 +53,16 @@ pub struct Put<'a> {
     pub path: &'a CheckedPath,
     pub before: Option<&'a Image>,
     pub after: Option<&'a Image>,
+    trash: Option<&'a CheckedPath>,
     /// Follows from the journal, so that recovery finds it.
     pub temporary: CheckedPath,
 }
 
 impl<'a> Put<'a> {
     pub fn of(store: &'a Store, change: i64, index: usize, step: &'a Step) -> Option<Self> {
-        let Step::Put { path, before, after } = step else { return None };
+        let Step::Put { path, before, after, trash } = step else { return None };
         let temporary = path.temporary(&format!("{change}-{index}"));
-        Some(Self { store, path, before: before.as_ref(), after: after.as_ref(), temporary })
+        Some(Self { store, path, before: before.as_ref(), after: after.as_ref(), trash: trash.as_ref(), temporary })
     }
 
     pub fn all(store: &'a Store, change: i64, steps: &'a [Step]) -> Vec<Self> {
@@ -63,7 +70,7 @@ impl<'a> Put<'a> {
     }
 
     pub fn reversed(self) -> Self {
-        Self { before: self.after, after: self.before, ..self }
+        Self { before: self.after, after: self.before, trash: None, ..self }
     }
 
     /// Swaps what is at the path with what is at the temporary name. Either may be nothing.
@@ -89,16 +96,19 @@ impl<'a> Put<'a> {
         }
     }
 
-    /// Removes the temporary file if the journal has its content. Otherwise an editor wrote it, and it is kept
-    /// as a conflict copy.
-    pub fn discard(&self) -> Result<()> {
-        let Some(hash) = self.hash_at(&self.temporary)? else { return Ok(()) };
-        if [self.before, self.after].into_iter().flatten().any(|image| image.hash == hash) {
-            return self.store.remove(&self.temporary);
+    /// Clears the temporary name. What an editor wrote there is kept, in the trash or as a conflict copy; it returns
+    /// whether that happened.
+    pub fn discard(&self) -> Result<bool> {
+        let Some(hash) = self.hash_at(&self.temporary)? else { return Ok(false) };
+        let [is_old, is_new] = [self.before, self.after].map(|image| image.is_some_and(|image| image.hash == hash));
+        match self.trash {
+            Some(place) if !is_new => return self.store.rename(&self.temporary, place).map(|()| !is_old),
+            _ if is_old || is_new => return self.store.remove(&self.temporary).map(|()| false),
+            _ => {}
         }
         let copy = self.path.conflict_copy(Timestamp::now().as_millisecond());
         tracing::warn!("another program wrote '{}' during a change. Its text is kept as '{copy}'", self.path);
-        self.store.rename(&self.temporary, &copy)
+        self.store.rename(&self.temporary, &copy).map(|()| true)
     }
 }
 

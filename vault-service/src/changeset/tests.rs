@@ -39,7 +39,7 @@ fn plan(store: &Store) -> Changeset<'_> {
         changes.replace(Original::read(open(name)).unwrap(), format!("new {name}").into()).unwrap();
     }
     changes.remove(&open("gone.md")).unwrap();
-    changes.create(&path("made.md"), "m".into()).unwrap();
+    changes.create(&path("made.md"), Image::of("m".into())).unwrap();
     changes
 }
 
@@ -230,4 +230,28 @@ fn a_journal_from_a_later_release_is_not_touched() {
     assert!(
         format!("{:#}", Journal::open(&scratch.state).err().unwrap()).contains("format 99, from a later vaultgate")
     );
+}
+
+#[test]
+fn a_replacement_that_crashes_or_fails_leaves_the_old_file_in_place_or_in_the_trash() {
+    for (crashes, point) in [true, false].into_iter().flat_map(|crashes| (0..7).map(move |point| (crashes, point))) {
+        let scratch = Scratch::new(&[("a.pdf", "old")]);
+        let (mut journal, mut changes) = (Journal::open(&scratch.state).unwrap(), Changeset::new(&scratch.store));
+        let file = scratch.store.open(&path("a.pdf")).unwrap();
+        let place = changes.supersede(&file, Image::of_file(&file).unwrap(), Image::of("new".into())).unwrap();
+        FAULT
+            .set(Some((point, if crashes { Box::new(crash) } else { Box::new(|| Err(Error::internal("disk full"))) })));
+        let outcome = catch_unwind(AssertUnwindSafe(|| changes.commit(&mut journal, &ACTOR).is_ok()));
+        drop((journal, FAULT.take()));
+        restart(&scratch);
+
+        let is_replaced = scratch.contents() == Scratch::new(&[("a.pdf", "new"), (&place, "old")]).contents();
+        assert!(
+            is_replaced || scratch.contents() == Scratch::new(&[("a.pdf", "old")]).contents(),
+            "{:?}",
+            scratch.contents()
+        );
+        assert_eq!(is_replaced, outcome.unwrap_or(point >= 4), "at {point}");
+        assert_eq!(Journal::open(&scratch.state).unwrap().trashed.origin(&place).as_deref(), Some("a.pdf"));
+    }
 }

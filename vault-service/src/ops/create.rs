@@ -5,14 +5,14 @@ use vaultgate_proto::{CreateFolderRequest, CreateNoteRequest, Error, Result};
 use super::Call;
 use super::locate::Wanted;
 use super::write::Planned;
-use crate::changeset::Changeset;
+use crate::changeset::{Changeset, Image};
 use crate::store::{Kind, Stamp};
 
 pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &CreateNoteRequest) -> Result<Planned> {
     let path = call.note_name("", call.path(request.folder.as_deref(), &request.filename)?)?;
     let taken = |path: &str| format!("Note already exists: {path}. Change it with edit-note, or choose another name.");
     let path = call.vacant(&path, None, taken)?;
-    changes.create(&path, request.content().into())?;
+    changes.create(&path, Image::of(request.content().into()))?;
     Ok(Planned::about(&path, Stamp::default()))
 }
 

@@ -19,6 +19,10 @@ fn delete(call: &Call, changes: &mut Changeset<'_>, request: &DeleteRequest, wan
     let path = call.path(request.folder.as_deref(), &request.filename)?;
     call.refuse_folder(&path, wanted, "delete")?;
     let file = call.open_unchanged(&path, wanted, request.expected_mtime.as_deref())?;
-    if request.permanent() { changes.remove(&file) } else { changes.trash(&file) }?;
-    Ok(Planned { path: file.path.to_string(), ..Planned::default() })
+    let trashed_as = if request.permanent() {
+        changes.remove(&file).map(|()| None)?
+    } else {
+        Some(changes.trash(&file)?.to_string())
+    };
+    Ok(Planned { path: file.path.to_string(), trashed_as, ..Planned::default() })
 }

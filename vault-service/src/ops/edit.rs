@@ -10,6 +10,8 @@ use crate::markdown::{self, Note, Splice, lines};
 
 pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &EditNoteRequest) -> Result<Planned> {
     let path = call.path(request.folder.as_deref(), &request.filename)?;
+    // Its errors quote the text.
+    call.check_readable(&path, Wanted::Note)?;
     let (heading, content) = arguments(request)?;
     let original = Original::read(call.open_unchanged(&path, Wanted::Note, request.expected_mtime.as_deref())?)?;
 

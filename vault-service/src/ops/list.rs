@@ -1,33 +1,33 @@
 //! Lists files, from the catalog alone.
 
-use std::sync::Arc;
-
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use vaultgate_proto::{Error, FileList, ListFilesRequest, ListNotesRequest, NameList, RecentNotesRequest, Result};
+use vaultgate_proto::{
+    Error, FileInfo, FileList, ListFilesRequest, ListNotesRequest, NameList, RecentNotesRequest, Result,
+};
 use vaultgate_runtime::fold::fold;
 use wildmatch::WildMatch;
 
 use super::Call;
 use super::page::{Page, name_width};
 use crate::catalog::Entry;
-use crate::policy::extension;
+use crate::policy::{extension, is_note, is_trash};
 use crate::store::{Birth, nearest_millisecond};
 
 /// An mtime, a size and their tabs.
 const COLUMNS_WIDTH: usize = 40;
+const MAX_INLINE_OFFSET: usize = 1000;
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub fn notes(call: &Call, request: &ListNotesRequest) -> Result<FileList> {
-    let folder = call.scope(request.path.as_deref())?;
-    Ok(file_list(Page::new(request.limit, request.offset)?, call.catalog().notes_in(&folder)))
+    list(call, request.path.as_deref(), Page::new(request.limit, request.offset)?, is_note)
 }
 
 pub fn files(call: &Call, request: &ListFilesRequest) -> Result<FileList> {
-    let (folder, page) = (call.scope(request.path.as_deref())?, Page::new(request.limit, request.offset)?);
+    let (folder, page) = (request.path.as_deref(), Page::new(request.limit, request.offset)?);
     let Some(pattern) = request.extension.as_deref().filter(|pattern| *pattern != "*") else {
-        return Ok(file_list(page, call.catalog().files_in(&folder)));
+        return list(call, folder, page, |_| true);
     };
     if pattern.is_empty()
         || pattern.chars().count() > 64
@@ -39,13 +39,34 @@ pub fn files(call: &Call, request: &ListFilesRequest) -> Result<FileList> {
     }
     call.may_take_long()?;
     let pattern = WildMatch::new(&fold(pattern));
-    let matches = |entry: &&Arc<Entry>| extension(&entry.path).is_some_and(|written| pattern.matches(&fold(written)));
-    Ok(file_list(page, call.catalog().files_in(&folder).filter(matches)))
+    list(call, folder, page, |path| extension(path).is_some_and(|written| pattern.matches(&fold(written))))
 }
 
-fn file_list<'a>(page: Page, entries: impl Iterator<Item = &'a Arc<Entry>>) -> FileList {
-    let (entries, next_offset) = page.take(entries, |entry| name_width(&entry.path) + COLUMNS_WIDTH);
-    FileList { files: entries.iter().map(|entry| entry.stamp.info(&entry.path)).collect(), next_offset }
+fn list(call: &Call, folder: Option<&str>, page: Page, wanted: impl Fn(&str) -> bool) -> Result<FileList> {
+    let width = |file: &FileInfo| {
+        let origin =
+            file.origin.as_ref().map_or(0, |origin| name_width(&file.path) + name_width(origin) + COLUMNS_WIDTH);
+        name_width(&file.path) + COLUMNS_WIDTH + origin
+    };
+    let (files, next_offset) = if folder.is_some_and(is_trash) {
+        call.may_take_long()?;
+        let trashed = &call.vault.folder.trashed;
+        let present = |path: String| {
+            let stamp = call.store().open(&call.trashed(&path)?).ok()?.stamp;
+            Some(FileInfo { origin: trashed.origin(&path), ..stamp.info(&path) })
+        };
+        page.take(trashed.paths().into_iter().filter(|path| wanted(path)).filter_map(present), width)
+    } else {
+        if page.offset > MAX_INLINE_OFFSET {
+            call.may_take_long()?;
+        }
+        let (folder, catalog) = (call.scope(folder)?, call.catalog());
+        page.take(
+            catalog.files_in(&folder).filter(|file| wanted(&file.path)).map(|file| file.stamp.info(&file.path)),
+            width,
+        )
+    };
+    Ok(FileList { files, next_offset })
 }
 
 pub fn new_notes(call: &Call, request: &RecentNotesRequest) -> Result<NameList> {

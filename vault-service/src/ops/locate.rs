@@ -6,7 +6,7 @@ use vaultgate_runtime::text::one_line;
 
 use super::{Call, pick};
 use crate::catalog::Names;
-use crate::policy::{CheckedPath, check_new_name, extension, is_note, split};
+use crate::policy::{CheckedPath, check_new_name, extension, is_in_trash, is_note, split};
 use crate::store::{Kind, Opened, fault};
 
 /// A new "note" with one of these extensions is meant to have it. `Release 2.1` and `Node.js` get `.md`.
@@ -24,6 +24,30 @@ impl Call {
     /// The `folder` and `filename` of a request.
     pub(super) fn path(&self, folder: Option<&str>, filename: &str) -> Result<CheckedPath> {
         self.path_as("", folder, filename)
+    }
+
+    /// [`Self::path_as`] for reading and restoring, which also reach the files that we put in the trash.
+    pub(super) fn source(&self, role: &str, folder: Option<&str>, filename: &str) -> Result<CheckedPath> {
+        let typed = format!("{}/{filename}", folder.unwrap_or_default());
+        self.path_as(role, folder, filename)
+            .or_else(|refusal| self.trashed(&typed).or_else(|| self.trashed(&format!("{typed}.md"))).ok_or(refusal))
+    }
+
+    pub(super) fn trashed(&self, path: &str) -> Option<CheckedPath> {
+        self.gate().check_trashed(path, |path| self.vault.folder.trashed.origin(path))
+    }
+
+    /// Whether `denyBinaryPaths` covers a file or, for one in the trash, the path that it had.
+    pub(super) fn is_protected(&self, path: &CheckedPath) -> bool {
+        self.gate().protects(self.vault.folder.trashed.origin(path).as_deref().unwrap_or(path))
+    }
+
+    pub(super) fn check_readable(&self, path: &CheckedPath, wanted: Wanted) -> Result<()> {
+        if self.is_protected(path) && self.is_protected(&self.locate(path, wanted)?) {
+            Err(restricted(path, ""))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn path_as(&self, role: &str, folder: Option<&str>, filename: &str) -> Result<CheckedPath> {
@@ -48,7 +72,7 @@ impl Call {
     /// The path as it is spelt on disk, as far as it exists. A Mac stores names decomposed; callers do not.
     fn respell(&self, path: &CheckedPath) -> Result<CheckedPath> {
         let catalog = self.catalog();
-        if path.is_empty() || catalog.get(path).is_some() || catalog.folder_names.contains(path) {
+        if path.is_empty() || is_in_trash(path) || catalog.get(path).is_some() || catalog.folder_names.contains(path) {
             return Ok(path.clone());
         }
         for typed in path.ancestors() {
@@ -77,7 +101,7 @@ impl Call {
     /// The file that `path` means, which need not exist.
     pub(super) fn locate(&self, path: &CheckedPath, wanted: Wanted) -> Result<CheckedPath> {
         let as_typed = self.respell(path)?;
-        if wanted == Wanted::File || is_note(path) {
+        if wanted == Wanted::File || is_note(path) || is_in_trash(path) {
             return Ok(as_typed);
         }
         let kind = |path: &CheckedPath| self.store().stat(path).map(|found| found.map(|(kind, _)| kind));
@@ -150,6 +174,10 @@ impl Call {
     pub(super) fn note_name(&self, role: &str, path: CheckedPath) -> Result<CheckedPath> {
         if lacks_extension(&path) { self.gate().check_as(role, &format!("{path}.md")) } else { Ok(path) }
     }
+}
+
+pub fn restricted(path: &str, detail: &str) -> Error {
+    Error::new(ErrorCode::Denied, format!("Reading is restricted for '{path}'{detail}"))
 }
 
 fn lacks_extension(path: &str) -> bool {

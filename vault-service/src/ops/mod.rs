@@ -3,6 +3,7 @@
 pub mod create;
 pub mod delete;
 pub mod edit;
+pub mod files;
 pub mod links;
 pub mod list;
 mod locate;
@@ -17,9 +18,11 @@ pub mod tags;
 mod write;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::RwLockReadGuard;
 use vaultgate_proto::{Error, ErrorCode, Result};
+use vaultgate_runtime::config::Config;
 
 pub use self::write::WriteOperation;
 use crate::catalog::Catalog;
@@ -43,6 +46,21 @@ pub struct Call {
 pub struct Limits {
     pub file_bytes: u64,
     pub note_chars: u64,
+    pub upload_bytes: u64,
+    pub fetch_bytes: u64,
+    pub graph_time: Duration,
+}
+
+impl Limits {
+    pub fn of(config: &Config) -> Self {
+        Self {
+            file_bytes: config.service.read_max_bytes,
+            note_chars: config.service.read_note_max_chars,
+            upload_bytes: config.gateway.upload_max_bytes,
+            fetch_bytes: config.gateway.fetch_max_bytes,
+            graph_time: config.service.graphify_timeout,
+        }
+    }
 }
 
 impl Call {

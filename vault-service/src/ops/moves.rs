@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use vaultgate_proto::{Error, MoveRequest, Result};
 
 use super::Call;
-use super::locate::Wanted;
+use super::locate::{Wanted, restricted};
 use super::relink::Relinker;
 use super::write::Planned;
 use crate::catalog::can_link;
 use crate::changeset::Changeset;
-use crate::policy::{CheckedPath, is_note};
+use crate::policy::{CheckedPath, is_in_trash, is_note};
 
 pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest) -> Result<Planned> {
     relocate(call, changes, request, Wanted::Note)
@@ -21,7 +21,7 @@ pub fn file(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest) -> 
 }
 
 fn relocate(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest, wanted: Wanted) -> Result<Planned> {
-    let from = call.path_as("source ", request.folder.as_deref(), &request.filename)?;
+    let from = call.source("source ", request.folder.as_deref(), &request.filename)?;
     let mut to = call.path_as("destination ", request.new_folder.as_deref(), &request.new_filename)?;
     call.vault.index.catch_up();
     call.refuse_folder(&from, wanted, "move")?;
@@ -30,6 +30,9 @@ fn relocate(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest, wan
 
     if wanted == Wanted::Note && is_note(from) {
         to = call.note_name("destination ", to)?;
+    } else if call.is_protected(from) && !call.is_protected(&to) {
+        let why = if is_note(&to) { "is a note" } else { "is not protected" };
+        return Err(restricted(from, &format!(" and the destination {why}")));
     } else if wanted == Wanted::File && is_note(from) != is_note(&to) {
         let advice = "Keep the extension, or use move-note if that is really meant";
         return Err(Error::invalid(format!(
@@ -38,9 +41,12 @@ fn relocate(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest, wan
     }
     let to = call.vacant(&to, Some(from), |path| format!("Destination already exists: {path}"))?;
     changes.rename(&file, &to)?;
-    // The watcher may not have told of a file that is this new.
-    call.vault.index.update(from.scan_path().as_slice());
-    keep_links(call, changes, from, &to)?;
+    // Deleting left the links as they were, so restoring does too.
+    if !is_in_trash(from) {
+        // The watcher may not have told of a file that is this new.
+        call.vault.index.update(from.scan_path().as_slice());
+        keep_links(call, changes, from, &to)?;
+    }
     Ok(Planned { path: from.to_string(), ..Planned::about(&to, file.stamp) })
 }
 

@@ -21,7 +21,8 @@ const MAX_INLINE_BYTES: u64 = 64 << 10;
 const CHUNK_BYTES: usize = 256 << 10;
 
 pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
-    let path = call.path(request.folder.as_deref(), &request.filename)?;
+    let path = call.source("", request.folder.as_deref(), &request.filename)?;
+    call.check_readable(&path, Wanted::Note)?;
     let part = Part::of(request)?;
     let file = call.open(&path, Wanted::Note)?;
     if matches!(part, Part::Outline | Part::Section(_)) && !is_note(&file.path) {
@@ -129,7 +130,9 @@ fn outline(note: &Note<'_>) -> Outline {
 }
 
 pub fn file(call: &Call, request: &ReadFileRequest) -> Result<Vec<FileChunk>> {
-    let file = call.open(&call.path(request.folder.as_deref(), &request.filename)?, Wanted::File)?;
+    let path = call.source("", request.folder.as_deref(), &request.filename)?;
+    call.check_readable(&path, Wanted::File)?;
+    let file = call.open(&path, Wanted::File)?;
     if file.stamp.size > MAX_INLINE_BYTES {
         call.may_take_long()?;
     }

@@ -23,6 +23,7 @@ pub struct Planned {
     /// The files that the call is about, as they were read.
     pub files: Vec<(CheckedPath, Stamp)>,
     pub skipped: Vec<Skipped>,
+    pub trashed_as: Option<String>,
 }
 
 impl Planned {
@@ -44,7 +45,7 @@ impl Call {
         let mut attempts = 1..ATTEMPTS;
         loop {
             let mut changes = Changeset::new(self.store());
-            let Planned { path, files, skipped } = plan(self, &mut changes, request)?;
+            let Planned { path, files, skipped, trashed_as } = plan(self, &mut changes, request)?;
             let touched: Vec<_> = changes.paths().filter_map(CheckedPath::scan_path).collect();
             let outcome = changes.commit(journal, &actor);
             self.vault.folder.indexes.read().iter().for_each(|index| index.update(&touched));
@@ -60,6 +61,8 @@ impl Call {
                         files: files.iter().map(info).collect(),
                         skipped,
                         changed,
+                        trashed_as,
+                        raced: committed.raced,
                     });
                 }
                 Err(Failure { retry: true, .. }) if attempts.next().is_some() => {}

@@ -2,15 +2,18 @@
 
 mod names;
 mod path;
+mod protected;
 #[cfg(test)]
 mod tests;
 
+use anyhow::Context;
 use vaultgate_proto::{Error, ErrorCode, Result};
-use vaultgate_runtime::config::clean_path;
+use vaultgate_runtime::config::{VaultConfig, clean_path};
 use vaultgate_runtime::fold::deny_key;
 
 pub use self::names::{check_new_name, is_hidden_name};
-pub use self::path::{CheckedPath, ScanPath, extension, is_note, split};
+pub use self::path::{CheckedPath, ScanPath, extension, is_in_trash, is_note, is_trash, split};
+use self::protected::Protected;
 
 const MAX_PATH_BYTES: usize = 4000;
 const MAX_DEPTH: usize = 100;
@@ -18,11 +21,13 @@ const MAX_DEPTH: usize = 100;
 pub struct Gate {
     /// Each entry of `denyPaths`, and its [`deny_key`].
     denied: Vec<(String, String)>,
+    protected: Protected,
 }
 
 impl Gate {
-    pub fn new(deny_paths: &[String]) -> Self {
-        Self { denied: deny_paths.iter().map(|entry| (entry.clone(), deny_key(entry))).collect() }
+    pub fn new(config: &VaultConfig) -> anyhow::Result<Self> {
+        let denied = config.deny_paths.iter().map(|entry| (entry.clone(), deny_key(entry))).collect();
+        Ok(Self { denied, protected: Protected::new(&config.deny_binary_paths).context("denyBinaryPaths: too long")? })
     }
 
     /// Cleans and judges a path that a caller sent. The empty path is the root.
@@ -48,6 +53,17 @@ impl Gate {
         } else {
             Ok(CheckedPath::new(&path))
         }
+    }
+
+    /// The one way into the trash: to a file that we put there, under the policy of the path that it had.
+    pub fn check_trashed(&self, path: &str, origin_of: impl Fn(&str) -> Option<String>) -> Option<CheckedPath> {
+        let path = clean_path(path).filter(|path| is_in_trash(path))?;
+        origin_of(&path).filter(|origin| self.check(origin).is_ok()).map(|_| CheckedPath::new(&path))
+    }
+
+    /// Whether `denyBinaryPaths` keeps a file's content from callers.
+    pub fn protects(&self, path: &str) -> bool {
+        !is_note(path) && self.protected.covers(path)
     }
 
     /// Lets a path found on disk through, unless it is denied.

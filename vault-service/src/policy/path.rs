@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use vaultgate_runtime::config::clean_path;
+
 use super::names::{MAX_NAME_BYTES, is_hidden_name};
 
 const TRASH: &str = ".trash";
@@ -26,6 +28,21 @@ impl CheckedPath {
     /// even if the policy is another by now.
     pub fn journalled(path: &str) -> Option<Self> {
         path.split('/').all(|name| !matches!(name, "" | "." | "..")).then(|| Self::new(path))
+    }
+
+    /// For the purge. Callers get there only through [`super::Gate::check_trashed`].
+    pub fn trash() -> Self {
+        Self::new(TRASH)
+    }
+
+    /// For the purge, which lists the trash with its hidden names.
+    pub fn trash_child(&self, name: &str) -> Option<Self> {
+        Self::journalled(&format!("{self}/{name}")).filter(|path| is_in_trash(path))
+    }
+
+    /// For the filter, as callers must not see it whole.
+    pub fn graph() -> Self {
+        Self::new("graphify-out/graph.json")
     }
 
     pub fn parent(&self) -> Self {
@@ -105,6 +122,14 @@ macro_rules! reads_as_str {
     )*};
 }
 reads_as_str!(CheckedPath, ScanPath);
+
+pub fn is_trash(folder: &str) -> bool {
+    clean_path(folder).is_some_and(|folder| folder == TRASH)
+}
+
+pub fn is_in_trash(path: &str) -> bool {
+    path.strip_prefix(TRASH).is_some_and(|rest| rest.starts_with('/'))
+}
 
 /// The folder and the name.
 pub fn split(path: &str) -> (&str, &str) {

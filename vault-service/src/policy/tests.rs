@@ -1,9 +1,11 @@
 use super::*;
-use crate::testing::path;
+use crate::testing::{denying, path};
 
 fn verdict(deny: &[&str], path: &str) -> String {
-    let deny: Vec<String> = deny.iter().map(|entry| entry.to_string()).collect();
-    Gate::new(&deny).check(path).map_or_else(|error| format!("{:?}", error.code), |path| path.to_string())
+    Gate::new(&denying(deny))
+        .unwrap()
+        .check(path)
+        .map_or_else(|error| format!("{:?}", error.code), |path| path.to_string())
 }
 
 #[test]
@@ -61,6 +63,26 @@ fn a_trash_name_keeps_its_extension_and_fits() {
 
 #[test]
 fn a_rule_that_matches_nothing_is_reported() {
-    let gate = Gate::new(&["private".into(), "Diary".into(), ".obsidian".into()]);
+    let gate = Gate::new(&denying(&["private", "Diary", ".obsidian"])).unwrap();
     assert_eq!(gate.idle_rules(["Private", "Diary.md"].into_iter()), ["Diary"]);
+}
+
+#[test]
+fn a_binary_pattern_is_anchored_and_covers_all_beneath_a_match() {
+    for (pattern, covered, spared) in [
+        (
+            "scans/*.pdf",
+            &["scans/a.pdf", "SCANS/.a.PDF", "scans/a.pdf/b.png"][..],
+            &["scans/2026/a.pdf", "x/scans/a.pdf"][..],
+        ),
+        ("*/scans", &["a/scans/x.pdf"], &["scans/x.pdf", "a/scans/note.md", "a/scans2/x.pdf"]),
+        ("**/*.pdf", &["a.pdf", "a/b/c.pdf"], &["a.pdfx"]),
+        ("a/**/é?.png", &["a/É1.png", "a/b/c/e\u{301}ü.png"], &["a/é.png", "a/é12.png"]),
+        ("[a].(b)+\\c", &["[a].(b)+/c"], &["a.b/c"]),
+    ] {
+        let gate =
+            Gate::new(&VaultConfig { deny_binary_paths: vec![pattern.into()], ..VaultConfig::default() }).unwrap();
+        assert!(covered.iter().all(|path| gate.protects(path)), "{pattern}");
+        assert!(!spared.iter().any(|path| gate.protects(path)), "{pattern}");
+    }
 }

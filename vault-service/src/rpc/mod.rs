@@ -1,13 +1,14 @@
 //! The gRPC server: its socket, and the two ways in which a call is run.
 
+mod receive;
 mod service;
 
 use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::net::UnixListener;
-use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 use tonic::codegen::tokio_stream::wrappers::UnixListenerStream;
 use tonic::transport::Server;
 use tonic::{Request, Response, Status};
@@ -17,29 +18,39 @@ use vaultgate_runtime::config::Config;
 use vaultgate_runtime::process::{GRACE, Stop};
 
 use crate::ops::{Call, Limits, ReadOperation, TOO_SLOW_INLINE, WriteOperation};
+use crate::transfer::Transfers;
 use crate::vaults::Vaults;
 
 type Answer<T> = std::result::Result<Response<T>, Status>;
 
+#[derive(Clone)]
 struct Service {
     vaults: Arc<Vaults>,
+    transfers: Arc<Transfers>,
     limits: Limits,
     read_only: bool,
+    closing: CancellationToken,
 }
 
-pub async fn serve(listener: UnixListener, config: &Config, vaults: Arc<Vaults>, stop: Stop) -> anyhow::Result<()> {
-    let limits = Limits { file_bytes: config.service.read_max_bytes, note_chars: config.service.read_note_max_chars };
-    let service = VaultServiceServer::new(Service { vaults, limits, read_only: config.read_only });
+pub async fn serve(
+    listener: UnixListener,
+    config: &Config,
+    vaults: Arc<Vaults>,
+    transfers: Transfers,
+    stop: Stop,
+) -> anyhow::Result<()> {
+    let (limits, closing) = (Limits::of(config), CancellationToken::new());
+    let service =
+        Service { vaults, transfers: transfers.into(), limits, read_only: config.read_only, closing: closing.clone() };
 
-    let (stopping, stopped) = oneshot::channel();
     let server = Server::builder().serve_with_incoming_shutdown(
-        service.max_decoding_message_size(MAX_REQUEST_BYTES),
+        VaultServiceServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES),
         UnixListenerStream::new(listener),
-        async { stopped.await.unwrap_or(()) },
+        closing.cancelled(),
     );
     let grace = async {
         stop.requested(|| {}).await;
-        let _ = stopping.send(());
+        closing.cancel();
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
@@ -69,6 +80,12 @@ impl Service {
         Ok(Response::new(reply?))
     }
 
+    /// The caller, if they may write.
+    fn writer<Q>(&self, request: &Request<Q>) -> Result<Caller> {
+        let caller = Caller::from_metadata(request.metadata())?;
+        if self.read_only || caller.role() != Role::Full { Err(Error::read_only()) } else { Ok(caller) }
+    }
+
     /// Writers queue for the journal. Once one has it, a caller that leaves cannot stop the commit.
     async fn write<Q: Send + 'static>(
         &self,
@@ -76,10 +93,7 @@ impl Service {
         request: Request<Q>,
         plan: WriteOperation<Q>,
     ) -> Answer<Change> {
-        let caller = Caller::from_metadata(request.metadata())?;
-        if self.read_only || caller.role() != Role::Full {
-            return Err(Error::read_only().into());
-        }
+        let caller = self.writer(&request)?;
         let vault = self.vaults.get(caller.vault.as_deref()).await?;
         let mut journal = vault.folder.journal.clone().lock_owned().await;
         let (call, request) = (Call { vault, limits: self.limits, inline: false }, request.into_inner());
@@ -87,6 +101,6 @@ impl Service {
     }
 }
 
-async fn off_thread<R: Send + 'static>(work: impl FnOnce() -> Result<R> + Send + 'static) -> Result<R> {
+pub async fn off_thread<R: Send + 'static>(work: impl FnOnce() -> Result<R> + Send + 'static) -> Result<R> {
     spawn_blocking(work).await.map_err(|_| Error::internal("the call crashed; the server's log has the cause"))?
 }

@@ -1,12 +1,14 @@
 //! Which operation answers which RPC.
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 use vaultgate_proto::vault_service_server::VaultService;
 use vaultgate_proto::*;
 
+use super::receive::Receipts;
 use super::{Answer, Service};
-use crate::ops::{create, delete, edit, links, list, moves, properties, read, search, tags};
+use crate::graph;
+use crate::ops::{create, delete, edit, files, links, list, moves, properties, read, search, tags};
 
 /// A macro, because `async_trait` must see every method as it is written out.
 macro_rules! service {
@@ -56,6 +58,32 @@ service! {
         rename_tag(RenameTagRequest) as "rename-tag" = tags::rename;
         set_frontmatter_field(SetFrontmatterFieldRequest) as "set-frontmatter-field" = properties::set;
         remove_frontmatter_field(RemoveFrontmatterFieldRequest) as "remove-frontmatter-field" = properties::remove;
+    }
+
+    async fn upload_file(&self, request: Request<UploadFileRequest>) -> Answer<Reservation> {
+        self.reserve(request, files::check_upload).await
+    }
+
+    async fn replace_file(&self, request: Request<ReplaceFileRequest>) -> Answer<Reservation> {
+        self.reserve(request, files::check_replacement).await
+    }
+
+    type ReceiveStream = Receipts;
+
+    async fn receive(&self, request: Request<Streaming<Piece>>) -> Answer<Receipts> {
+        self.take_in(request).await
+    }
+
+    async fn query_graph(&self, request: Request<QueryGraphRequest>) -> Answer<GraphAnswer> {
+        let vault = self.vaults.get(Caller::from_metadata(request.metadata())?.vault.as_deref()).await?;
+        let text = graph::query(vault, &request.get_ref().question, self.limits.graph_time).await?;
+        Ok(Response::new(GraphAnswer { text }))
+    }
+
+    type EventsStream = BoxStream<'static, std::result::Result<Event, Status>>;
+
+    async fn events(&self, _: Request<Listen>) -> Answer<Self::EventsStream> {
+        Ok(Response::new(self.vaults.events.listen().map(Ok).take_until(self.closing.clone().cancelled_owned()).boxed()))
     }
 
     async fn list_vaults(&self, _: Request<ListVaultsRequest>) -> Answer<VaultList> {

@@ -176,7 +176,7 @@ impl Stamp {
     }
 
     pub fn info(&self, path: &str) -> FileInfo {
-        FileInfo { path: path.to_owned(), mtime: self.modified(), size: self.size }
+        FileInfo { path: path.to_owned(), mtime: self.modified(), size: self.size, origin: None }
     }
 }
 

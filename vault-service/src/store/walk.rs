@@ -3,11 +3,12 @@
 use std::os::fd::AsFd;
 
 use rayon::prelude::*;
-use rustix::fs::Dir;
+use rustix::fs::{AtFlags, Dir, statat};
 use rustix::io::Errno;
+use vaultgate_proto::Result;
 
-use super::{Kind, Stamp, Store, lstat};
-use crate::policy::ScanPath;
+use super::{Kind, Stamp, Store, fault, lstat};
+use crate::policy::{CheckedPath, ScanPath};
 
 pub type Found = (ScanPath, Kind, Stamp);
 
@@ -31,6 +32,23 @@ impl Store {
             folders = inner.map(|(path, ..)| path.clone()).collect();
         }
         found
+    }
+
+    /// All that is directly in a folder of the trash. A symbolic link counts as [`Kind::Other`].
+    pub fn list_all(&self, path: &CheckedPath) -> Result<Vec<(CheckedPath, Kind, Stamp)>> {
+        let list = || -> rustix::io::Result<_> {
+            let (folder, mut children) = (self.folder(path)?, Vec::new());
+            for entry in Dir::read_from(&folder)? {
+                if let Ok(name) = entry?.file_name().to_str()
+                    && let Some(child) = path.trash_child(name)
+                    && let Ok(stat) = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)
+                {
+                    children.push((child, Kind::of(&stat), Stamp::of(&stat)));
+                }
+            }
+            Ok(children)
+        };
+        list().or_else(|errno| if errno == Errno::NOENT { Ok(Vec::new()) } else { Err(fault(path, errno)) })
     }
 
     fn list(&self, path: &ScanPath, entering: impl Fn(&ScanPath)) -> rustix::io::Result<Vec<Found>> {

@@ -1,7 +1,7 @@
 //! The few operations that a commit is made of. None of them can destroy a file's only copy, except `remove`.
 
 use std::fs::{File, FileTimes};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use vaultgate_proto::{Error, Result};
 use vaultgate_runtime::fold::fold;
 
-use super::{Opened, Stamp, Store, fault};
+use super::{Kind, Opened, Stamp, Store, fault};
 use crate::policy::CheckedPath;
 
 /// The most that Linux allows for an extended attribute, and for the list of their names.
@@ -19,11 +19,11 @@ const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 impl Store {
     /// Writes a new file through to the disk. If it is to replace `model`, it takes on that file's
     /// permissions, owner and attributes, and a later mtime.
-    pub fn create(&self, path: &CheckedPath, mut content: impl Read, model: Option<&Opened>) -> io::Result<()> {
+    pub fn create(&self, path: &CheckedPath, content: impl Read, model: Option<&Opened>) -> io::Result<()> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(if model.is_some() { 0o600 } else { 0o666 });
         let mut file = File::from(self.in_folder(path, |folder, name| rustix::fs::openat(folder, name, flags, mode))?);
-        io::copy(&mut content, &mut file)?;
+        io::copy(&mut BufReader::with_capacity(64 << 10, content), &mut file)?;
         if let Some(model) = model {
             take_after(&file, model)?;
         }
@@ -85,6 +85,15 @@ impl Store {
     pub fn remove_folder_if_empty(&self, path: &CheckedPath) -> Result<()> {
         let removed = self.in_folder(path, |folder, name| rustix::fs::unlinkat(folder, name, AtFlags::REMOVEDIR));
         allowing(&[Errno::NOENT, Errno::NOTDIR, Errno::NOTEMPTY, Errno::EXIST], path, removed)
+    }
+
+    /// Removes what has no content to lose: an empty folder, a symbolic link or a special file.
+    pub fn prune(&self, path: &CheckedPath) -> Result<()> {
+        match self.lstat(path).map(|stat| Kind::of(&stat)) {
+            Ok(Kind::File) => Err(fault(path, Errno::EXIST)),
+            Ok(Kind::Folder) => self.remove_folder_if_empty(path),
+            _ => self.remove(path),
+        }
     }
 
     /// Makes the folder's list of names durable, on file systems that have such a step.

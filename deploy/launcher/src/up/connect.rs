@@ -4,12 +4,12 @@ use std::io::{Write, stdout};
 
 use anyhow::Result;
 use serde_json::json;
-use vaultgate_runtime::config::{AuthMode, Config};
+use vaultgate_runtime::config::Config;
 
 /// Straight to standard output, since the token must stay out of the log file.
 pub fn print(config: &Config) -> Result<()> {
     let url = config.gateway.endpoint();
-    let token = (config.gateway.auth == AuthMode::Token).then(|| vaultgate_gateway::read_token(config)).transpose()?;
+    let token = crate::shim::token(config)?;
 
     let mut claude = format!("claude mcp add --transport http vaultgate {}", shell_word(&url));
     let (mut code, mut cursor) = (json!({"name": "vaultgate", "type": "http", "url": url}), json!({"url": url}));
@@ -19,6 +19,8 @@ pub fn print(config: &Config) -> Result<()> {
         cursor["headers"] = code["headers"].clone();
     }
     let (code, cursor) = (shell_word(&code.to_string()), json!({"mcpServers": {"vaultgate": cursor}}));
+    let stdio =
+        json!({"mcpServers": {"vaultgate": {"command": std::env::current_exe()?.to_string_lossy(), "args": ["shim"]}}});
     let access = if config.read_only { " (read-only)" } else { "" };
     let _ = writeln!(
         stdout(),
@@ -26,6 +28,7 @@ pub fn print(config: &Config) -> Result<()> {
          Claude Code:\n  {claude}\n\n\
          VS Code:\n  code --add-mcp {code}\n\n\
          Cursor, in ~/.cursor/mcp.json:\n  {cursor}\n\n\
+         Claude Desktop, or any client that starts a command:\n  {stdio}\n\n\
          Press Ctrl-C to stop.\n"
     );
     Ok(())

@@ -3,6 +3,7 @@
 mod child;
 mod connect;
 mod demo;
+mod local;
 mod progress;
 mod settings;
 
@@ -51,6 +52,8 @@ pub async fn run(options: Options) -> Result<()> {
     let outcome = async {
         let gateway = gateway.insert(Child::start("gateway", &settings.source).await?);
         let pids = [vault.pid(), gateway.pid()];
+        let _published = local::publish(&settings.config, options.demo)
+            .inspect_err(|error| tracing::warn!("the shim will need MCP_URL and MCP_TOKEN: {error:#}"));
         let announce = async {
             progress::until_indexed(&vaults).await;
             connect::print(&settings.config)?;

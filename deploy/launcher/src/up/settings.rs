@@ -78,7 +78,19 @@ fn with_policy(path: PathBuf, configured: &VaultsConfig) -> Result<VaultConfig> 
             |inner: &Path, outer: &Path| Some(inner.strip_prefix(outer).ok()?.to_string_lossy().into_owned());
         if let Some(prefix) = relative(&root, &vault.path) {
             vault.deny_paths.extend(other.deny_paths.iter().map(|entry| format!("{prefix}/{entry}")));
+            vault.deny_binary_paths.extend(other.deny_binary_paths.iter().map(|entry| format!("{prefix}/{entry}")));
         } else if let Some(part) = relative(&vault.path, &root) {
+            let is_anywhere = |pattern: &str| {
+                pattern.strip_prefix("**/*.").is_some_and(|rest| !rest.contains('/')) || known.is_some()
+            };
+            // A pattern like `**/*.pdf` means the same from any folder.
+            if let Some(pattern) = other.deny_binary_paths.iter().find(|pattern| !is_anywhere(pattern)) {
+                bail!(
+                    "denyBinaryPaths: '{pattern}' cannot be applied to a part of the vault {}. Serve all of it, or give the part its own entry in `vaults`",
+                    other.name
+                );
+            }
+            vault.deny_binary_paths.extend(other.deny_binary_paths.clone());
             for entry in &other.deny_paths {
                 let is_same = |(one, other): (&str, &str)| deny_key(one) == deny_key(other);
                 if entry.split('/').zip(part.split('/')).all(is_same) {

@@ -46,15 +46,19 @@ fn the_vault_service_knows_no_mcp_and_opens_no_connection() {
     let needed = dependencies("vaultgate-vault");
     assert!(needed.contains(&"tantivy".into()));
     assert!(["rmcp", "reqwest", "vaultgate-gateway"].iter().all(|name| !needed.contains(&name.to_string())));
-    assert_eq!(users_of("vault-service/src", &["Tcp", "Udp", "Endpoint", "Channel", "Client", "Command"]), [""; 0]);
+    assert_eq!(users_of("vault-service/src", &["Tcp", "Udp", "Endpoint", "Channel", "Client"]), [""; 0]);
+    assert_eq!(users_of("vault-service/src", &["Command"]), ["graph/run.rs"]);
 }
 
 #[test]
 fn only_the_store_touches_vault_files() {
     let users = users_of("vault-service/src", &FILE_ACCESS);
     let outside: Vec<&String> = users.iter().filter(|path| !path.starts_with("store/")).collect();
-    // These two keep the state folder.
-    assert_eq!(outside, ["catalog/cache.rs", "changeset/journal.rs"]);
+    // These keep the state folder.
+    assert_eq!(
+        outside,
+        ["catalog/cache.rs", "changeset/image.rs", "changeset/journal.rs", "graph/mod.rs", "transfer/staging.rs"]
+    );
 }
 
 #[test]
@@ -63,17 +67,21 @@ fn only_the_gate_and_the_journal_make_checked_paths() {
         users_of("vault-service/src", &["CheckedPath::new", "CheckedPath("]),
         ["policy/mod.rs", "policy/path.rs"]
     );
-    assert_eq!(users_of("vault-service/src", &["::journalled("]), ["changeset/journal.rs"]);
+    assert_eq!(users_of("vault-service/src", &["CheckedPath::journalled("]), ["changeset/journal.rs"]);
+    assert_eq!(
+        users_of("vault-service/src", &["CheckedPath::trash(", "CheckedPath::graph("]),
+        ["graph/mod.rs", "trash.rs"]
+    );
 }
 
 #[test]
 fn only_a_changeset_writes() {
-    let writes = ["create(", "rename(", "exchange(", "remove(", "create_folder(", "remove_folder_if_empty("];
+    let writes = ["create(", "rename(", "exchange(", "remove(", "create_folder(", "remove_folder_if_empty(", "prune("];
     let calls: Vec<String> =
         writes.iter().flat_map(|write| [format!("store.{write}"), format!("store().{write}")]).collect();
     let users = users_of("vault-service/src", &calls.iter().map(String::as_str).collect::<Vec<_>>());
     assert_eq!(users, ["changeset/commit.rs", "changeset/recovery.rs", "changeset/step.rs"]);
-    assert_eq!(users_of("vault-service/src", &["changes.commit("]), ["ops/write.rs"]);
+    assert_eq!(users_of("vault-service/src", &["changes.commit("]), ["ops/write.rs", "trash.rs"]);
 }
 
 #[test]
@@ -83,6 +91,11 @@ fn markdown_is_pure() {
 
 #[test]
 fn no_json_is_tunnelled_through_grpc() {
-    // The one use reads `.canvas` files.
-    assert_eq!(users_of("vault-service/src", &["serde_json"]), ["markdown/canvas.rs"]);
+    // These read graphify's graph and `.canvas` files.
+    assert_eq!(users_of("vault-service/src", &["serde_json"]), ["graph/filter.rs", "markdown/canvas.rs"]);
+}
+
+#[test]
+fn the_shim_knows_nothing_of_the_rest() {
+    assert!(dependencies("vaultgate-shim")[1..].iter().all(|name| !name.starts_with("vaultgate")));
 }

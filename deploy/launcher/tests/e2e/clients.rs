@@ -1,6 +1,6 @@
 //! MCP clients that we did not write, in both eras of the protocol.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
@@ -30,8 +30,10 @@ pub fn token_of(server: &Process) -> String {
 fn rmcp_client(lifecycle: ClientLifecycleMode, version: ProtocolVersion) {
     let chores = async |url: &str, token: &str| {
         let config = StreamableHttpClientTransportConfig::with_uri(url).auth_header(token);
-        let transport =
-            StreamableHttpClientTransport::with_client(reqwest::Client::builder().no_proxy().build().unwrap(), config);
+        let transport = StreamableHttpClientTransport::with_client(
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
+            config,
+        );
         let client = ().serve_with_lifecycle(transport, lifecycle).await.unwrap();
         assert_eq!(client.peer_info().unwrap().protocol_version, version);
         assert!(client.list_all_tools().await.unwrap().iter().any(|tool| tool.name == "move-note"));
@@ -67,7 +69,15 @@ fn rmcp_on_2026_07_28() {
 fn python_client(version: &str) {
     check(|url, token| {
         let script = repository().join("deploy/launcher/tests/python_client.py");
-        assert!(Command::new("python3").arg(script).args([url, token, version]).status().unwrap().success());
+        assert!(
+            Command::new("python3")
+                .arg(script)
+                .args([version, "http", url, token])
+                .stdin(Stdio::null())
+                .status()
+                .unwrap()
+                .success()
+        );
     });
 }
 

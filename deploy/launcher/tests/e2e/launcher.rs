@@ -1,13 +1,12 @@
 //! The command line.
 
 use std::fs;
-use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::clients::token_of;
-use crate::support::{App, Client, Home, eventually};
+use crate::support::{App, Client, Home, eventually, files_in};
 
 #[test]
 fn the_demo_needs_nothing_and_leaves_nothing() {
@@ -23,7 +22,7 @@ fn the_demo_needs_nothing_and_leaves_nothing() {
 
     server.signal_all(Signal::INT);
     assert!(server.wait().success(), "{}", server.output());
-    assert_eq!(fs::read_dir(home.path("")).unwrap().count(), 1);
+    assert_eq!(files_in(&home.path("")), [].into());
 }
 
 #[test]
@@ -59,6 +58,13 @@ fn a_bad_set_up_names_the_fix_and_exits_1() {
         (json!({"stateDir": "~/vault/.state"}), &["up"], "stateDir: lies inside the vault"),
         (json!({"logFile": "~/no/log"}), &["up"], "logFile: cannot open"),
         (json!({"denyPaths": ["d"]}), &["up", "vault/d"], "denyPaths: 'd' closes"),
+        (json!({"uploadTempDir": "~/vault/tmp"}), &["up"], "uploadTempDir: lies inside the vault"),
+        (json!({"uploadTempDir": "~/.config/vaultgate.json"}), &["up"], "uploadTempDir: cannot use"),
+        (
+            json!({"vaults": {"n": {"path": "~/vault", "denyBinaryPaths": ["*/*.pdf"]}}}),
+            &["up", "vault/d"],
+            "denyBinaryPaths: '*/*.pdf' cannot be applied",
+        ),
         (json!({}), &["up", "nowhere"], "nowhere is not a folder"),
         (json!({}), &["up", "--config", "none.json"], "cannot use the config file none.json"),
     ] {
@@ -88,13 +94,7 @@ fn a_second_instance_is_refused_and_the_first_goes_on() {
 fn when_one_process_dies_all_stop() {
     for service in ["vault", "gateway"] {
         let mut app = App::new(&[]);
-        let listing =
-            String::from_utf8(Command::new("ps").args(["-A", "-o", "ppid=,pid=,args="]).output().unwrap().stdout)
-                .unwrap();
-        let mut processes = listing.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-        let child =
-            processes.find(|words| words[0] == app.process.id().to_string() && words.contains(&service)).unwrap();
-        kill_process(Pid::from_raw(child[1].parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+        kill_process(Pid::from_raw(app.process.child(service)).unwrap(), Signal::KILL).unwrap();
         assert_eq!(app.process.wait().code(), Some(1));
     }
     let mut app = App::new(&[]);

@@ -6,8 +6,9 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 use tonic::Code;
 use tonic::transport::Endpoint;
+use vaultgate_proto::piece::Kind;
 use vaultgate_proto::vault_service_client::VaultServiceClient;
-use vaultgate_proto::{Caller, CreateNoteRequest, ReadNoteRequest, Role};
+use vaultgate_proto::{Caller, CreateNoteRequest, NewFile, Piece, ReadNoteRequest, Role, UploadFileRequest};
 
 use crate::support::{App, Home, files_in};
 
@@ -36,8 +37,12 @@ fn aimed_at(tool: &Value, folder: &str, as_destination: bool) -> Value {
         "filename": if as_destination { "open.md" } else { &file },
         "newFilename": if as_destination { &file } else { "moved.md" },
         "files": [file], "target": file, "query": "walrus", "tags": ["shared"], "oldTag": "SECRETTAG", "newTag": "t",
-        "operation": "append", "content": "c", "field": "k", "value": 1, "since": "2000-01-01", "searchType": "both",
+        "size": 1, "sha256": "a".repeat(64), "expectedSha256": "b".repeat(64), "url": "http://127.0.0.1:1", "question": "q",
+        "operation": "append", "content": "YQ==", "field": "k", "value": 1, "since": "2000-01-01", "searchType": "both",
     });
+    if tool["name"] == "replace-file" {
+        arguments["expectedMtime"] = "2001-01-01T00:00:00.000Z".into();
+    }
     if !as_destination {
         arguments[if tool["name"] == "create-folder" { "folder" } else { "path" }] = folder.into();
     }
@@ -55,6 +60,10 @@ fn no_tool_reaches_a_denied_hidden_linked_or_outside_file() {
             for as_destination in [false, true].into_iter().take(1 + usize::from(takes_destination)) {
                 let answer = format!("{:?}", app.client.call(name, aimed_at(&tool, folder, as_destination)));
                 assert!(!answer.replace("'SECRETTAG' →", "").contains("SECRET"), "{name} in {folder}: {answer}");
+                assert!(
+                    !answer.contains("reserved") && !answer.contains("Precondition"),
+                    "{name} in {folder}: {answer}"
+                );
                 assert!((app.files(), files_in(&app.path("outside"))) == before, "{name} in {folder} wrote");
             }
         }
@@ -129,6 +138,11 @@ fn the_vault_service_does_not_trust_the_gateway() {
                     Code::PermissionDenied
                 );
             }
+            let upload = UploadFileRequest { filename: "a.bin".into(), size: 1, sha256: "a".repeat(64), folder: None };
+            assert_eq!(vault.upload_file(caller.request(upload)).await.unwrap_err().code(), Code::PermissionDenied);
+            let first = Piece { kind: Some(Kind::NewFile(NewFile { filename: "a.bin".into(), ..Default::default() })) };
+            let pieces = tonic::codegen::tokio_stream::iter([first]);
+            assert_eq!(vault.receive(caller.request(pieces)).await.unwrap_err().code(), Code::PermissionDenied);
             let create = CreateNoteRequest { filename: "new.md".into(), ..Default::default() };
             assert_eq!(vault.create_note(caller.request(create)).await.unwrap_err().code(), Code::PermissionDenied);
         });

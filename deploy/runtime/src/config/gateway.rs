@@ -7,7 +7,7 @@ use anyhow::Result;
 use ipnet::IpNet;
 use url::Url;
 
-use super::section::Section;
+use super::section::{POSITIVE, Section};
 
 /// First path segments that other routes use.
 const RESERVED_SEGMENTS: [&str; 5] = ["up", ".well-known", "authorize", "token", "register"];
@@ -27,6 +27,14 @@ pub struct GatewayConfig {
     pub session_timeout: Duration,
     pub rate_limit_per_minute: u32,
     pub disabled_tools: Vec<String>,
+    pub fetch_allow_addresses: Vec<IpNet>,
+    pub fetch_timeout_ms: u64,
+    /// The vault service holds to these two as well.
+    pub fetch_max_bytes: u64,
+    pub upload_max_bytes: u64,
+    pub upload_stall: Duration,
+    /// How many leading bits an uploader's address must share with the reserver's. 0 is no check.
+    pub upload_network_prefix: u8,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,11 +65,20 @@ impl GatewayConfig {
             allowed_hosts: root.list("allowedHosts", host)?,
             allowed_origins: root.list("allowedOrigins", origin)?,
             trusted_proxies: root.list("trustedProxies", address_range)?,
-            stateless: root.flag("stateless")?,
+            stateless: root.flag("stateless", false)?,
             session_timeout: Duration::from_secs(root.integer("sessionTimeoutSeconds", 1800, 60..=u32::MAX.into())?),
             rate_limit_per_minute: root.integer("rateLimitPerMinute", 1200, 0..=u32::MAX.into())? as u32,
             disabled_tools: root.list("disabledTools", |name| Ok(name.to_owned()))?,
+            fetch_allow_addresses: root.list("fetchAllowAddresses", address_range)?,
+            fetch_timeout_ms: root.integer("fetchTimeoutMs", 30_000, POSITIVE)?,
+            fetch_max_bytes: root.integer("fetchMaxBytes", 10 << 20, POSITIVE)?,
+            upload_max_bytes: root.integer("uploadMaxBytes", 50 << 20, POSITIVE)?,
+            upload_stall: Duration::from_secs(root.integer("uploadStallSeconds", 30, POSITIVE)?),
+            upload_network_prefix: root.integer("uploadNetworkPrefix", 0, 0..=32)? as u8,
         };
+        if (1..16).contains(&config.upload_network_prefix) {
+            return Err(root.error("uploadNetworkPrefix", "must be 0 (no check), or from 16 to 32"));
+        }
         Ok((config, auth))
     }
 
@@ -86,6 +103,10 @@ pub fn is_loopback(host: &str) -> bool {
 
 fn read_auth(mut auth: Section) -> Result<AuthMode> {
     let mode = auth.text("mode")?;
+    if auth.text("issuer")?.is_some() {
+        let fix = r#"signing in through an identity provider is not supported. Replace auth with {"mode": "token"}"#;
+        return Err(auth.error("issuer", fix));
+    }
     let fix = auth.error("mode", r#"must be "token" (one generated bearer token) or "open" (no check at all)"#);
     auth.finish()?;
     match mode.as_deref() {

@@ -33,7 +33,8 @@ impl Config {
     fn read(mut root: Section) -> Result<Self> {
         let (gateway, chosen_auth) = GatewayConfig::read(&mut root)?;
         let service = VaultsConfig::read(&mut root)?;
-        let (state_dir, log_file, read_only) = (root.path("stateDir")?, root.path("logFile")?, root.flag("readOnly")?);
+        let (state_dir, log_file, read_only) =
+            (root.path("stateDir")?, root.absolute_path("logFile")?, root.flag("readOnly", false)?);
         root.finish()?;
 
         if chosen_auth.is_none() && !gateway.is_local() {
@@ -41,9 +42,6 @@ impl Config {
                 "auth: must be set when listenHost or mcpBaseUrl is not loopback. Add \"auth\": {{\"mode\": \"token\"}} \
                  to require a generated bearer token or, on a private network only, \"auth\": {{\"mode\": \"open\"}}"
             );
-        }
-        if log_file.as_ref().is_some_and(|path| path.is_relative()) {
-            bail!("logFile: must be an absolute path, such as /var/log/vaultgate.log");
         }
         let state_dir = state_dir.or_else(default_state_dir).context("stateDir: must be set when HOME is not")?;
         let config = Self { state_dir: std::path::absolute(state_dir)?, log_file, read_only, gateway, service };
@@ -66,11 +64,16 @@ impl Config {
                  or add \"vaults\": {{\"notes\": {{\"path\": \"~/Notes\"}}}} to the config file"
             );
         }
-        let private = [("stateDir", Some(&self.state_dir)), ("logFile", self.log_file.as_ref())];
+        let staging = self.service.upload_temp_dir.as_ref();
+        let private =
+            [("stateDir", Some(&self.state_dir)), ("logFile", self.log_file.as_ref()), ("uploadTempDir", staging)];
         for vault in &self.service.vaults {
             let inside = |path: &PathBuf| real_path(path).starts_with(real_path(&vault.path));
             if let Some((key, _)) = private.iter().find(|(_, path)| path.is_some_and(inside)) {
                 bail!("{key}: lies inside the vault {}. Choose a place outside every vault", vault.path.display());
+            }
+            if staging.is_some_and(|staging| real_path(&vault.path).starts_with(real_path(staging))) {
+                bail!("uploadTempDir: holds the vault {}. Choose a folder of its own", vault.path.display());
             }
         }
         Ok(())

@@ -13,6 +13,8 @@ use crate::text::{likeness, nearest};
 
 pub const PREFIX: &str = "VAULTGATE_";
 
+pub const POSITIVE: RangeInclusive<u64> = 1..=u32::MAX as u64;
+
 /// Above this likeness to a real variable, an unknown one is taken for a slip.
 const MISSPELT: f64 = 0.75;
 
@@ -83,8 +85,15 @@ impl Section {
         }))
     }
 
-    pub fn flag(&mut self, key: &'static str) -> Result<bool> {
-        Ok(self.take(key, "true or false", Value::as_bool)?.unwrap_or(false))
+    pub fn absolute_path(&mut self, key: &'static str) -> Result<Option<PathBuf>> {
+        match self.path(key)? {
+            Some(path) if path.is_relative() => Err(self.error(key, "must be an absolute path, starting with / or ~")),
+            path => Ok(path),
+        }
+    }
+
+    pub fn flag(&mut self, key: &'static str, default: bool) -> Result<bool> {
+        Ok(self.take(key, "true or false", Value::as_bool)?.unwrap_or(default))
     }
 
     /// Also takes a numeric string, and drops a fraction.

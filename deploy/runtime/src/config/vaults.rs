@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::section::Section;
+use super::section::{POSITIVE, Section};
 
 /// One vault with all that applies to it. It serialises as an entry of `vaults`.
 #[derive(Debug, Clone, Serialize)]
@@ -17,7 +17,26 @@ pub struct VaultConfig {
     pub path: PathBuf,
     /// Cleaned paths from the vault's root, the top-level ones included.
     pub deny_paths: Vec<String>,
+    /// Patterns, likewise.
+    pub deny_binary_paths: Vec<String>,
     pub reconcile_interval_seconds: u64,
+    /// 0 never purges.
+    pub trash_retention_days: u64,
+    pub trash_purge_all: bool,
+}
+
+impl Default for VaultConfig {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            path: PathBuf::new(),
+            deny_paths: Vec::new(),
+            deny_binary_paths: Vec::new(),
+            reconcile_interval_seconds: 300,
+            trash_retention_days: 30,
+            trash_purge_all: false,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -28,17 +47,14 @@ pub struct VaultsConfig {
     pub defaults: VaultConfig,
     pub read_max_bytes: u64,
     pub read_note_max_chars: u64,
+    pub upload_ttl: Duration,
+    pub upload_temp_dir: Option<PathBuf>,
+    pub graphify_timeout: Duration,
 }
 
 impl VaultsConfig {
     pub(super) fn read(root: &mut Section) -> Result<Self> {
-        let built_in = VaultConfig {
-            name: String::new(),
-            path: PathBuf::new(),
-            deny_paths: Vec::new(),
-            reconcile_interval_seconds: 300,
-        };
-        let defaults = built_in.overlaid(root)?;
+        let defaults = VaultConfig::default().overlaid(root)?;
         let entries = root.section("vaults")?.map(|vaults| vaults.into_members(r#"{"path": "/home/me/Notes"}"#));
 
         let mut vaults = Vec::new();
@@ -56,8 +72,11 @@ impl VaultsConfig {
         Ok(Self {
             vaults,
             defaults,
-            read_max_bytes: root.integer("readMaxBytes", 10 << 20, 1..=u32::MAX.into())?,
-            read_note_max_chars: root.integer("readNoteMaxChars", 50_000, 1..=u32::MAX.into())?,
+            read_max_bytes: root.integer("readMaxBytes", 10 << 20, POSITIVE)?,
+            read_note_max_chars: root.integer("readNoteMaxChars", 50_000, POSITIVE)?,
+            upload_ttl: Duration::from_secs(root.integer("uploadTtlSeconds", 300, POSITIVE)?),
+            upload_temp_dir: root.absolute_path("uploadTempDir")?,
+            graphify_timeout: Duration::from_millis(root.integer("graphifyQueryTimeoutMs", 60_000, POSITIVE)?),
         })
     }
 }
@@ -66,11 +85,18 @@ impl VaultConfig {
     /// Reads the keys that may stand at the top level or in a vault.
     fn overlaid(&self, section: &mut Section) -> Result<Self> {
         let mut config = self.clone();
-        for path in section.list("denyPaths", deny_path)? {
-            if !path.is_empty() && !config.deny_paths.contains(&path) {
-                config.deny_paths.push(path);
+        for (key, entries) in
+            [("denyPaths", &mut config.deny_paths), ("denyBinaryPaths", &mut config.deny_binary_paths)]
+        {
+            for entry in section.list(key, deny_path)? {
+                if !entry.is_empty() && !entries.contains(&entry) {
+                    entries.push(entry);
+                }
             }
         }
+        config.trash_retention_days =
+            section.integer("trashRetentionDays", self.trash_retention_days, 0..=u32::MAX.into())?;
+        config.trash_purge_all = section.flag("trashPurgeAll", self.trash_purge_all)?;
         config.reconcile_interval_seconds =
             section.integer("reconcileIntervalSeconds", self.reconcile_interval_seconds, 0..=u32::MAX.into())?;
         Ok(config)

@@ -17,12 +17,18 @@ pub struct Home {
     folder: TempDir,
     pub port: u16,
     mcp_path: String,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl Home {
     pub fn new(files: &[(&str, &str)]) -> Self {
         // Short, as a socket's path must be.
-        let home = Self { folder: TempDir::new_in("/tmp").unwrap(), port: free_port(), mcp_path: "/mcp".into() };
+        let home = Self {
+            folder: TempDir::new_in("/tmp").unwrap(),
+            port: free_port(),
+            mcp_path: "/mcp".into(),
+            variables: Vec::new(),
+        };
         fs::create_dir(home.path("vault")).unwrap();
         files.iter().for_each(|(path, text)| home.write(path, text));
         home
@@ -69,11 +75,20 @@ impl Home {
         self
     }
 
-    pub fn run(&self, arguments: &[&str]) -> Process {
+    pub fn with_variable(mut self, name: &'static str, value: String) -> Self {
+        self.variables.push((name, value));
+        self
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_vaultgate"));
         command.args(arguments).env_clear().env("HOME", self.folder.path()).current_dir(self.folder.path());
-        command.env("TMPDIR", self.folder.path());
-        Process::spawn(command)
+        command.env("TMPDIR", self.folder.path()).envs(self.variables.clone());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Process {
+        Process::spawn(self.command(arguments))
     }
 
     pub fn up(self) -> App {

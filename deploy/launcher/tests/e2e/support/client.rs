@@ -19,6 +19,7 @@ impl Client {
     pub fn new(url: &str, token: Option<&str>) -> Self {
         let http = reqwest::blocking::Client::builder()
             .no_proxy()
+            .tls_certs_only([])
             .redirect(reqwest::redirect::Policy::none())
             .timeout(PATIENCE);
         Self { http: http.build().unwrap(), url: url.into(), token: token.map(str::to_owned), session: None }

@@ -1,6 +1,7 @@
 mod app;
 mod client;
 mod process;
+mod server;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 pub use self::app::{App, Home};
 pub use self::client::{Client, message_of};
 pub use self::process::Process;
+pub use self::server::Server;
 
 /// Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

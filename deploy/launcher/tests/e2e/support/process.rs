@@ -52,8 +52,13 @@ impl Process {
             .to_owned()
     }
 
-    pub fn id(&self) -> u32 {
-        self.child.id()
+    /// The process id of one of `up`'s services.
+    pub fn child(&self, service: &str) -> i32 {
+        let listing = Command::new("ps").args(["-A", "-o", "ppid=,pid=,args="]).output().unwrap().stdout;
+        let listing = String::from_utf8_lossy(&listing);
+        let mut processes = listing.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let is_it = |words: &Vec<&str>| words[0] == self.child.id().to_string() && words.contains(&service);
+        processes.find(is_it).unwrap()[1].parse().unwrap()
     }
 
     pub fn signal(&self, signal: Signal) {

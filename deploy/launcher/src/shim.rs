@@ -1,0 +1,42 @@
+//! `vaultgate shim`: the shim, which here can also find its gateway in a config file.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use vaultgate_runtime::config::{AuthMode, Config, Source};
+use vaultgate_shim::Endpoint;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    shim: vaultgate_shim::Options,
+
+    /// Connect to the gateway on this machine that runs with this config file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+pub fn run(options: Options) -> ExitCode {
+    match options.config.map(|file| endpoint(&Source::find(Some(&file))?.load()?)).transpose() {
+        Ok(configured) => vaultgate_shim::run(options.shim, configured),
+        Err(error) => vaultgate_shim::fail(&error),
+    }
+}
+
+pub fn token(config: &Config) -> Result<Option<String>> {
+    (config.gateway.auth == AuthMode::Token).then(|| vaultgate_gateway::read_token(config)).transpose()
+}
+
+/// The way to a gateway on this machine: past any proxy, if it listens on loopback.
+pub fn endpoint(config: &Config) -> Result<Endpoint> {
+    let gateway = &config.gateway;
+    let direct = |host: &str| format!("http://{host}:{}{}", gateway.listen_port, gateway.mcp_path);
+    let url = match gateway.listen_host.as_str() {
+        "127.0.0.1" | "0.0.0.0" => direct("127.0.0.1"),
+        "::1" | "::" => direct("[::1]"),
+        "localhost" => direct("localhost"),
+        _ => gateway.endpoint(),
+    };
+    Ok(Endpoint::new(url, token(config)?))
+}

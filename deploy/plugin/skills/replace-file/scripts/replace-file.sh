@@ -1,0 +1,1 @@
+../../upload-file/scripts/upload-file.sh

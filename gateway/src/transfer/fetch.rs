@@ -1,0 +1,93 @@
+//! Downloads a URL into a [`Sink`].
+
+use std::error::Error as _;
+use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use reqwest::header::LOCATION;
+use reqwest::redirect::Policy;
+use reqwest::{Client, Response};
+use url::{Host, Url};
+use vaultgate_proto::{Error, ErrorCode, Result};
+
+use super::Sink;
+use super::address::Guard;
+use crate::http::header;
+
+const MAX_REDIRECTS: usize = 5;
+
+pub struct Fetcher {
+    guard: Guard,
+    /// Made at first use, since reading the system's certificates takes time and memory.
+    client: OnceLock<Result<Client>>,
+}
+
+impl Fetcher {
+    pub fn new(also_allowed: &[IpNet]) -> Self {
+        Self { guard: Guard { also_allowed: also_allowed.into() }, client: OnceLock::new() }
+    }
+
+    /// The time covers every hop and the whole body.
+    pub async fn fetch(&self, url: &str, max_bytes: u64, timeout: Duration, sink: &mut Sink) -> Result<()> {
+        let download = async {
+            let mut response = self.follow(Url::parse(url).map_err(invalid_url)?).await?;
+            let too_large = || Error::new(ErrorCode::TooLarge, format!("Response exceeded maxBytes ({max_bytes})"));
+            if response.content_length().is_some_and(|length| length > max_bytes) {
+                return Err(too_large());
+            }
+            let mut room = max_bytes;
+            while let Some(chunk) = response.chunk().await.map_err(failed)? {
+                room = room.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+                sink.send(chunk).await?;
+            }
+            Ok(())
+        };
+        let late = |_| Error::new(ErrorCode::Unavailable, format!("Request timed out after {}ms", timeout.as_millis()));
+        tokio::time::timeout(timeout, download).await.map_err(late)?
+    }
+
+    async fn follow(&self, mut url: Url) -> Result<Response> {
+        for _ in 0..=MAX_REDIRECTS {
+            if !matches!(url.scheme(), "http" | "https") {
+                return Err(Error::invalid("URL scheme must be http or https"));
+            }
+            // An address in the URL never reaches the resolver.
+            match url.host() {
+                Some(Host::Ipv4(address)) => self.guard.check(IpAddr::V4(address))?,
+                Some(Host::Ipv6(address)) => self.guard.check(IpAddr::V6(address))?,
+                _ => {}
+            }
+            let response = self.client()?.get(url.clone()).send().await.map_err(failed)?;
+            match (response.status().as_u16(), header(response.headers(), LOCATION)) {
+                (301 | 302 | 303 | 307 | 308, Some(location)) => url = url.join(location).map_err(invalid_url)?,
+                (200..=299, _) => return Ok(response),
+                (status, _) => return Err(Error::invalid(format!("Request failed with status {status}"))),
+            }
+        }
+        Err(Error::invalid(format!("Too many redirects: at most {MAX_REDIRECTS} are followed")))
+    }
+
+    fn client(&self) -> Result<&Client> {
+        // A proxy would resolve names itself, out of the guard's sight.
+        let builder = || Client::builder().no_proxy().redirect(Policy::none()).pool_max_idle_per_host(0);
+        let agent = concat!("vaultgate/", env!("CARGO_PKG_VERSION"));
+        let build = || builder().dns_resolver(self.guard.clone()).user_agent(agent).build().map_err(failed);
+        self.client.get_or_init(build).as_ref().map_err(Error::clone)
+    }
+}
+
+fn invalid_url(error: url::ParseError) -> Error {
+    Error::invalid(format!("Invalid URL: {error}"))
+}
+
+/// The guard's own refusal, or else the root cause.
+fn failed(error: reqwest::Error) -> Error {
+    let error = error.without_url();
+    let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
+    causes().find_map(|cause| cause.downcast_ref::<Error>()).cloned().unwrap_or_else(|| {
+        let cause = causes().last().map_or(error.to_string(), ToString::to_string);
+        Error::new(ErrorCode::Unavailable, format!("Request failed: {cause}"))
+    })
+}

@@ -1,0 +1,58 @@
+//! The little that the shim must know of a message. The message itself is passed on byte for byte.
+
+use serde_json::{Value, json};
+
+const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+const PARSE_ERROR: i32 = -32700;
+const UPSTREAM_ERROR: i32 = -32000;
+
+#[derive(Clone, Default)]
+pub struct Message {
+    pub body: String,
+    /// Only of a request, which must be answered.
+    pub id: Option<Value>,
+    pub method: String,
+    /// Set from 2026-07-28 on, where each request names its version and needs no session.
+    pub version: Option<String>,
+    /// The tool, prompt or resource that it is about.
+    pub name: Option<String>,
+    /// The id of the request that it cancels, as JSON.
+    pub cancels: Option<String>,
+}
+
+impl Message {
+    /// A line that is not JSON is answered here.
+    pub fn parse(line: Vec<u8>) -> Option<Self> {
+        let text = String::from_utf8(line).unwrap_or_else(|_| "not UTF-8".into());
+        let body = Some(text.trim_start_matches('\u{feff}').trim()).filter(|body| !body.is_empty())?;
+        let Ok(message) = serde_json::from_str::<Value>(body) else {
+            emit_error(&Value::Null, PARSE_ERROR, "Parse error: send one JSON-RPC message a line.");
+            return None;
+        };
+        let (params, owned) = (&message["params"], |value: &Value| value.as_str().map(str::to_owned));
+        let method = owned(&message["method"]).unwrap_or_default();
+        Some(Self {
+            body: body.to_owned(),
+            id: message.get("id").filter(|id| !id.is_null() && !method.is_empty()).cloned(),
+            version: owned(&params["_meta"][VERSION_KEY]),
+            name: owned(&params["name"]).or_else(|| owned(&params["uri"])),
+            cancels: (method == "notifications/cancelled").then(|| params["requestId"].to_string()),
+            method,
+        })
+    }
+
+    /// One of the shim's own.
+    pub fn own(message: &Value) -> Self {
+        Self::parse(message.to_string().into()).unwrap_or_default()
+    }
+
+    /// Answers in the server's place, so that the client does not wait for ever.
+    pub fn fail(&self, why: &str) {
+        crate::warn(format_args!("{}: {why}", self.method));
+        self.id.iter().for_each(|id| emit_error(id, UPSTREAM_ERROR, why));
+    }
+}
+
+fn emit_error(id: &Value, code: i32, message: &str) {
+    crate::emit(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}).to_string());
+}

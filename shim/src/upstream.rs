@@ -1,0 +1,143 @@
+//! HTTP to the gateway.
+
+use std::env;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
+use sse_stream::{Sse, SseStream};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::endpoint::{Endpoint, is_plain_loopback};
+use crate::message::Message;
+use crate::session::Session;
+use crate::warn;
+
+const DEFAULT_TIMEOUT_MS: u64 = 60_000;
+/// How long a gateway that refuses connections gets to come back.
+const RESTART_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Upstream {
+    target: Mutex<Target>,
+    /// It follows `vaultgate up`, which may come back on another port or with another token.
+    is_local: bool,
+    timeout: Duration,
+}
+
+#[derive(Clone)]
+struct Target {
+    client: Client,
+    url: Url,
+    token: Option<String>,
+}
+
+impl Target {
+    fn new(endpoint: Endpoint) -> Result<Self> {
+        let url = endpoint.checked_url()?;
+        // A redirect could take the notes elsewhere.
+        let mut client = Client::builder().redirect(reqwest::redirect::Policy::none());
+        if is_plain_loopback(&url) {
+            client = client.no_proxy().tls_certs_only([]);
+        }
+        Ok(Self { client: client.build()?, url, token: variable("MCP_TOKEN").or(endpoint.token) })
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Upstream {
+    pub fn new(argument: Option<String>, configured: Option<Endpoint>) -> Result<Self> {
+        let named = variable("MCP_URL").or(argument).map(|url| Endpoint::new(url, None)).or(configured);
+        let milliseconds = variable("MCP_TIMEOUT").map_or(DEFAULT_TIMEOUT_MS, |text| {
+            text.parse::<u32>().ok().filter(|time| *time > 0).map(u64::from).unwrap_or_else(|| {
+                warn(format_args!("MCP_TIMEOUT must be a number of milliseconds; using {DEFAULT_TIMEOUT_MS}"));
+                DEFAULT_TIMEOUT_MS
+            })
+        });
+        let is_local = named.is_none();
+        let target = Target::new(named.map_or_else(Endpoint::local, Ok)?)?;
+        Ok(Self { target: target.into(), is_local, timeout: Duration::from_millis(milliseconds) })
+    }
+
+    pub fn request(&self, method: Method, session: Option<&Session>) -> RequestBuilder {
+        let target = self.target.lock().unwrap_or_else(PoisonError::into_inner);
+        let request =
+            target.client.request(method, target.url.clone()).header(ACCEPT, "application/json, text/event-stream");
+        let request = target.token.iter().fold(request, RequestBuilder::bearer_auth);
+        session
+            .into_iter()
+            .flat_map(Session::headers)
+            .fold(request, |request, (name, value)| request.header(name, value))
+    }
+
+    /// Repeats a message only if the gateway cannot have acted on it.
+    pub async fn post(&self, message: &Message, session: Option<&Session>) -> Result<Response> {
+        let give_up = Instant::now() + RESTART_PATIENCE.min(self.timeout);
+        loop {
+            let mut request = self.request(Method::POST, session).header(CONTENT_TYPE, "application/json");
+            if let Some(version) = &message.version {
+                let repeated = [
+                    ("mcp-protocol-version", Some(version)),
+                    ("mcp-method", Some(&message.method)),
+                    ("mcp-name", message.name.as_ref()),
+                ];
+                for (name, value) in repeated {
+                    request =
+                        value.into_iter().fold(request, |request, value| request.header(name, header_text(value)));
+                }
+            }
+            let late =
+                |_| anyhow!("no answer within {} ms; a write may or may not have been made", self.timeout.as_millis());
+            match timeout(self.timeout, request.body(message.body.clone()).send()).await.map_err(late)? {
+                Ok(response) if response.status() == StatusCode::UNAUTHORIZED && self.follow_local() => {}
+                Ok(response) => return Ok(response),
+                Err(error) if error.is_connect() && Instant::now() < give_up => {
+                    sleep(RETRY_INTERVAL).await;
+                    self.follow_local();
+                }
+                Err(error) if error.is_connect() => {
+                    return Err(error.without_url()).context("cannot reach the gateway");
+                }
+                Err(error) => {
+                    return Err(error.without_url())
+                        .context("the connection broke; a write may or may not have been made");
+                }
+            }
+        }
+    }
+
+    /// Returns whether the local server has moved.
+    fn follow_local(&self) -> bool {
+        let Some(current) = self.is_local.then(|| Endpoint::local().and_then(Target::new).ok()).flatten() else {
+            return false;
+        };
+        let mut target = self.target.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_moved = (&current.url, &current.token) != (&target.url, &target.token);
+        *target = current;
+        has_moved
+    }
+}
+
+fn header_text(value: &str) -> String {
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_graphic()) && !value.starts_with("=?base64?");
+    if is_plain { value.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(value)) }
+}
+
+/// The messages of an answer, be it an event stream or one JSON body.
+pub fn messages(response: Response) -> BoxStream<'static, Result<Sse>> {
+    let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if !media_type.starts_with("text/event-stream") {
+        return stream::once(async { Ok(Sse::default().data(response.text().await?)) }).boxed();
+    }
+    let chunks = stream::try_unfold(response, async |mut response| {
+        response.chunk().await.map(|chunk| chunk.map(|chunk| (chunk, response)))
+    });
+    SseStream::from_bytes_stream(chunks).map_err(anyhow::Error::from).boxed()
+}

@@ -1,0 +1,103 @@
+//! Asks graphify about the vault. It sees only a filtered copy of its graph, and never the vault.
+
+mod filter;
+mod run;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio::sync::Semaphore;
+use vaultgate_proto::{Error, ErrorCode, Result};
+
+use crate::catalog::Index;
+use crate::policy::CheckedPath;
+use crate::rpc::off_thread;
+use crate::store::Stamp;
+use crate::vaults::Vault;
+
+const MAX_QUESTION_CHARS: usize = 2000;
+const MAX_GRAPH_BYTES: u64 = 512 << 20;
+
+/// Each run is a Python process with the whole graph in memory.
+static RUNNING: Semaphore = Semaphore::const_new(2);
+
+/// The filtered copy of one vault's graph.
+pub struct Graph {
+    /// Where copies go. It is emptied before the first.
+    state: PathBuf,
+    copy: Mutex<Option<Arc<FilteredCopy>>>,
+}
+
+struct FilteredCopy {
+    folder: TempDir,
+    original: Stamp,
+    /// Each file that the graph names, and whether it was let through.
+    verdicts: Vec<(String, bool)>,
+}
+
+pub async fn query(vault: Arc<Vault>, question: &str, timeout: Duration) -> Result<String> {
+    if question.trim().is_empty() {
+        return Err(Error::invalid("question is required"));
+    }
+    if question.chars().count() > MAX_QUESTION_CHARS || question.contains('\0') {
+        return Err(Error::invalid(format!("question must be text of at most {MAX_QUESTION_CHARS} characters")));
+    }
+    let ask = async {
+        let _place = RUNNING.acquire().await.map_err(Error::internal)?;
+        let copy = off_thread(move || vault.graph.current(&vault.index)).await?;
+        run::graphify(copy.folder.path(), question).await
+    };
+    let late =
+        || Error::new(ErrorCode::Unavailable, format!("graphify query timed out after {}ms", timeout.as_millis()));
+    tokio::time::timeout(timeout, ask).await.map_err(|_| late())?
+}
+
+impl Graph {
+    pub fn new(state: PathBuf) -> Self {
+        Self { state, copy: Mutex::default() }
+    }
+
+    /// Filters anew if the graph has changed, or the verdict on any of its files.
+    fn current(&self, index: &Index) -> Result<Arc<FilteredCopy>> {
+        let original = index.store.open(&CheckedPath::graph()).map_err(|error| match error.code {
+            ErrorCode::NotFound => Error::new(
+                ErrorCode::NotFound,
+                "graphify-out/graph.json not found. The vault's owner can build it with `graphify update <vault>`. \
+                 Meanwhile, use search-notes and find-backlinks.",
+            ),
+            _ => error,
+        })?;
+        // A file that has gone may have gone into a denied folder.
+        let is_open = |source: &str| {
+            let relative =
+                std::path::Path::new(source).strip_prefix(&index.store.path).ok().and_then(|path| path.to_str());
+            let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path));
+            path.is_some_and(|path| index.catalog().file_names.spelt_like(&path).next().is_some())
+        };
+
+        let mut kept = self.copy.lock();
+        let is_current = |copy: &&Arc<FilteredCopy>| {
+            copy.original == original.stamp && copy.verdicts.iter().all(|(source, open)| is_open(source) == *open)
+        };
+        if let Some(copy) = kept.as_ref().filter(is_current) {
+            return Ok(copy.clone());
+        }
+        let (filtered, verdicts) = filter::filter(&original.read(MAX_GRAPH_BYTES)?, is_open).map_err(|_| {
+            Error::invalid("graphify-out/graph.json is not a graph. The vault's owner can build it again with `graphify update <vault>`.")
+        })?;
+        let write = || {
+            if kept.is_none() {
+                let _ = std::fs::remove_dir_all(&self.state);
+            }
+            std::fs::create_dir_all(&self.state)?;
+            let folder = TempDir::new_in(&self.state)?;
+            std::fs::write(folder.path().join(run::GRAPH), filtered).map(|()| folder)
+        };
+        let folder =
+            write().map_err(|error| Error::internal(format!("cannot copy the graph to stateDir: {}", error.kind())))?;
+        Ok(kept.insert(Arc::new(FilteredCopy { folder, original: original.stamp, verdicts })).clone())
+    }
+}
