@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use vaultgate_proto::event::Kind;
 use vaultgate_proto::{Caller, Error, ErrorCode, Event, Placed, PurgeSummary, Purged, Role, Upload};
 
+use crate::transfer::upload;
+
 /// The only arguments that are logged, in this order. A new tool's arguments stay out until they are named here.
 const ARGUMENTS: [&str; 15] = [
     "vault",
@@ -26,6 +28,7 @@ const ARGUMENTS: [&str; 15] = [
     "permanent",
     "size",
 ];
+pub const REDACTED: &str = "/up/<redacted>";
 const MAX_VALUE_CHARS: usize = 100;
 const SESSION_PREFIX_CHARS: usize = 8;
 
@@ -44,6 +47,15 @@ impl Context {
     pub fn address(&self) -> String {
         self.address.map(|address| address.to_string()).unwrap_or_default()
     }
+}
+
+/// A path is not logged if it could hold an upload token, which a slip in the URL may leave unspent.
+pub fn without_token(path: &str) -> &str {
+    const TOKEN_CHARS: usize = 43;
+    let mut words = path.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_');
+    // A percent-encoded slash before it adds two.
+    let is_token = |word: &str| [TOKEN_CHARS, TOKEN_CHARS + 2].contains(&word.len());
+    if path.starts_with(upload::PREFIX) || words.any(is_token) { REDACTED } else { path }
 }
 
 pub fn session_prefix(id: &str) -> String {
@@ -187,7 +199,7 @@ fn argument(name: &str, value: &Value) -> String {
                     "{}://{}{}",
                     url.scheme(),
                     &url[url::Position::BeforeHost..url::Position::AfterPort],
-                    url.path()
+                    without_token(url.path())
                 )
             })
             .unwrap_or_default(),
@@ -241,6 +253,14 @@ mod tests {
         assert_eq!(Text("a \t\nb=é\u{1b}").to_string(), "a_b=%C3%A9%1B");
         assert_eq!(Text("").to_string(), "-");
         assert_eq!(Text(&"x".repeat(300)).to_string().len(), 100);
+    }
+
+    #[test]
+    fn an_upload_token_is_hidden_wherever_it_stands() {
+        let token = "aB3-_".repeat(9).split_off(2);
+        for path in [format!("/mcp/{token}"), format!("/up%2F{token}"), format!("//UP/{token}/x")] {
+            assert_eq!(argument("url", &json!(format!("https://a.example{path}"))), "https://a.example/up/<redacted>");
+        }
     }
 
     #[test]

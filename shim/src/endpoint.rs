@@ -13,11 +13,17 @@ pub struct Endpoint {
     version: u32,
     pub(crate) url: String,
     pub(crate) token: Option<String>,
+    /// Tells one local server from another, across restarts.
+    pub server: String,
 }
 
 impl Endpoint {
     pub fn new(url: String, token: Option<String>) -> Self {
-        Self { version: FORMAT, url, token }
+        Self { version: FORMAT, url, token, server: String::new() }
+    }
+
+    pub fn of_server(self, server: String) -> Self {
+        Self { server, ..self }
     }
 
     /// It depends on the home folder alone, as clients start the shim with few variables.
@@ -25,7 +31,7 @@ impl Endpoint {
         Some(std::env::home_dir()?.join(".local/state/vaultgate/local.json"))
     }
 
-    pub(crate) fn local() -> Result<Self> {
+    pub fn local() -> Result<Self> {
         let advice = "no server to connect to. Start `vaultgate up`, or give the endpoint as MCP_URL or as an argument";
         let file = Self::local_file().and_then(|path| std::fs::read(path).ok()).context(advice)?;
         serde_json::from_slice(&file).ok().filter(|endpoint: &Self| endpoint.version == FORMAT).context(advice)

@@ -1,5 +1,7 @@
 //! The little that the shim must know of a message. The message itself is passed on byte for byte.
 
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -18,6 +20,34 @@ pub struct Message {
     pub name: Option<String>,
     /// The id of the request that it cancels, as JSON.
     pub cancels: Option<String>,
+    /// For a batch: the ids of its requests.
+    batched: Vec<Value>,
+}
+
+/// The other members are skipped unread, so that the gateway is the one to judge them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head<'a> {
+    id: Value,
+    method: Value,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Params {
+    #[serde(rename = "_meta")]
+    meta: Value,
+    name: Value,
+    uri: Value,
+    request_id: Value,
+}
+
+impl Head<'_> {
+    fn request_id(&self) -> Option<Value> {
+        (!self.id.is_null() && !self.method.is_null()).then(|| self.id.clone())
+    }
 }
 
 impl Message {
@@ -25,19 +55,24 @@ impl Message {
     pub fn parse(line: Vec<u8>) -> Option<Self> {
         let text = String::from_utf8(line).unwrap_or_else(|_| "not UTF-8".into());
         let body = Some(text.trim_start_matches('\u{feff}').trim()).filter(|body| !body.is_empty())?;
-        let Ok(message) = serde_json::from_str::<Value>(body) else {
+        if let Ok(batch) = serde_json::from_str::<Vec<Head<'_>>>(body) {
+            let batched = batch.iter().filter_map(Head::request_id).collect();
+            return Some(Self { body: body.to_owned(), batched, ..Self::default() });
+        }
+        let Ok(head) = serde_json::from_str::<Head<'_>>(body) else {
             emit_error(&Value::Null, PARSE_ERROR, "Parse error: send one JSON-RPC message a line.");
             return None;
         };
-        let (params, owned) = (&message["params"], |value: &Value| value.as_str().map(str::to_owned));
-        let method = owned(&message["method"]).unwrap_or_default();
+        let params: Params = head.params.and_then(|params| serde_json::from_str(params.get()).ok()).unwrap_or_default();
+        let owned = |value: &Value| value.as_str().map(str::to_owned);
         Some(Self {
             body: body.to_owned(),
-            id: message.get("id").filter(|id| !id.is_null() && !method.is_empty()).cloned(),
-            version: owned(&params["_meta"][VERSION_KEY]),
-            name: owned(&params["name"]).or_else(|| owned(&params["uri"])),
-            cancels: (method == "notifications/cancelled").then(|| params["requestId"].to_string()),
-            method,
+            id: head.request_id(),
+            method: owned(&head.method).unwrap_or_default(),
+            version: owned(&params.meta[VERSION_KEY]),
+            name: owned(&params.name).or_else(|| owned(&params.uri)),
+            cancels: (head.method == "notifications/cancelled").then(|| params.request_id.to_string()),
+            batched: Vec::new(),
         })
     }
 
@@ -49,7 +84,7 @@ impl Message {
     /// Answers in the server's place, so that the client does not wait for ever.
     pub fn fail(&self, why: &str) {
         crate::warn(format_args!("{}: {why}", self.method));
-        self.id.iter().for_each(|id| emit_error(id, UPSTREAM_ERROR, why));
+        self.id.iter().chain(&self.batched).for_each(|id| emit_error(id, UPSTREAM_ERROR, why));
     }
 }
 

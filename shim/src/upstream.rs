@@ -24,8 +24,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Upstream {
     target: Mutex<Target>,
-    /// It follows `vaultgate up`, which may come back on another port or with another token.
-    is_local: bool,
+    /// The `vaultgate up` that it follows to another port or token. It never passes to another server's vaults.
+    local_server: Option<String>,
     timeout: Duration,
 }
 
@@ -62,8 +62,9 @@ impl Upstream {
             })
         });
         let is_local = named.is_none();
-        let target = Target::new(named.map_or_else(Endpoint::local, Ok)?)?;
-        Ok(Self { target: target.into(), is_local, timeout: Duration::from_millis(milliseconds) })
+        let endpoint = named.map_or_else(Endpoint::local, Ok)?;
+        let local_server = is_local.then(|| endpoint.server.clone());
+        Ok(Self { target: Target::new(endpoint)?.into(), local_server, timeout: Duration::from_millis(milliseconds) })
     }
 
     pub fn request(&self, method: Method, session: Option<&Session>) -> RequestBuilder {
@@ -115,9 +116,8 @@ impl Upstream {
 
     /// Returns whether the local server has moved.
     fn follow_local(&self) -> bool {
-        let Some(current) = self.is_local.then(|| Endpoint::local().and_then(Target::new).ok()).flatten() else {
-            return false;
-        };
+        let same = |server: &String| Endpoint::local().ok().filter(|endpoint| endpoint.server == *server);
+        let Some(Ok(current)) = self.local_server.as_ref().and_then(same).map(Target::new) else { return false };
         let mut target = self.target.lock().unwrap_or_else(PoisonError::into_inner);
         let has_moved = (&current.url, &current.token) != (&target.url, &target.token);
         *target = current;

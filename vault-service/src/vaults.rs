@@ -187,10 +187,10 @@ impl Vaults {
 
         let catalog = index.catalog();
         let paths = catalog.folder_names.beneath("").chain(catalog.file_names.beneath(""));
-        for entry in index.gate.idle_rules(paths.map(|path| &**path)) {
+        for (key, entry) in index.gate.idle_rules(paths.map(|path| &**path)) {
             tracing::warn!(
-                "denyPaths: '{entry}' matches nothing in the vault {}. Is it a path from the vault's root, \
-                 with a note's .md?",
+                "{key}: '{entry}' matches nothing in the vault {}. Is it a path from the vault's root, \
+                 with a file's extension?",
                 config.name
             );
         }

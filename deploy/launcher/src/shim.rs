@@ -38,5 +38,5 @@ pub fn endpoint(config: &Config) -> Result<Endpoint> {
         "localhost" => direct("localhost"),
         _ => gateway.endpoint(),
     };
-    Ok(Endpoint::new(url, token(config)?))
+    Ok(Endpoint::new(url, token(config)?).of_server(config.state_dir.display().to_string()))
 }

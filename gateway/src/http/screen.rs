@@ -28,10 +28,9 @@ pub async fn screen(
     let session = header(headers, SESSION_ID).map_or("none".into(), audit::session_prefix);
     let context = peer::context(peer.ip(), headers, &app.config.trusted_proxies);
     let (method, path, session) = (Text(request.method().as_str()), request.uri().path(), Text(&session));
-    // Also where a slip in the URL keeps the token from being spent.
-    if path.to_ascii_lowercase().contains(upload::PREFIX) && path != app.config.mcp_path {
+    if audit::without_token(path) == audit::REDACTED {
         let (address, host) = (context.address(), Text(&context.host));
-        tracing::info!("{method} {}<redacted> sid={session} addr={} host={host}", upload::PREFIX, Text(&address));
+        tracing::info!("{method} {} sid={session} addr={} host={host}", audit::REDACTED, Text(&address));
     } else {
         tracing::info!("{method} {} sid={session}", Text(path));
     }

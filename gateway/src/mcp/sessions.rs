@@ -13,6 +13,8 @@ use uuid::Uuid;
 use crate::audit;
 
 const MAX_SESSIONS: usize = 1000;
+/// Many clients never end their sessions, and those must not keep everyone else out.
+const TIMEOUT_WHEN_FULL: Duration = Duration::from_secs(60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 
 pub struct Sessions {
@@ -41,6 +43,9 @@ impl Sessions {
 
     /// `None` if the table is full.
     pub fn open(&self, user: &str, client: &str, version: ProtocolVersion) -> Option<InUse> {
+        if self.table.lock().len() >= MAX_SESSIONS {
+            self.expire(Instant::now(), TIMEOUT_WHEN_FULL);
+        }
         let mut table = self.table.lock();
         (table.len() < MAX_SESSIONS).then(|| {
             let (id, user, client) = (Uuid::new_v4().to_string(), user.to_owned(), client.to_owned());
@@ -69,14 +74,14 @@ impl Sessions {
     pub async fn expire_forever(&self) {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
-            self.expire(Instant::now());
+            self.expire(Instant::now(), self.timeout);
         }
     }
 
-    fn expire(&self, now: Instant) {
+    fn expire(&self, now: Instant, timeout: Duration) {
         self.table.lock().retain(|id, session| {
             let idle = now.saturating_duration_since(*session.last_used.lock());
-            let expired = Arc::strong_count(session) == 1 && idle >= self.timeout;
+            let expired = Arc::strong_count(session) == 1 && idle >= timeout;
             if expired {
                 audit::session_expired(&session.user, id, idle);
             }
@@ -112,10 +117,21 @@ mod tests {
         let started = Instant::now();
         let (streaming, idle) = (open(), open().id.clone());
 
-        sessions.expire(started + TIMEOUT / 2);
+        sessions.expire(started + TIMEOUT / 2, TIMEOUT);
         assert!(sessions.get(&idle).is_some());
-        sessions.expire(Instant::now() + TIMEOUT);
+        sessions.expire(Instant::now() + TIMEOUT, TIMEOUT);
         assert!(sessions.get(&idle).is_none());
         assert!(sessions.get(&streaming.id).is_some());
+    }
+
+    #[test]
+    fn a_full_table_drops_a_session_that_was_abandoned() {
+        let sessions = Sessions::new(TIMEOUT, CancellationToken::new());
+        let open = || sessions.open("", "", ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let mut held: Vec<InUse> = std::iter::from_fn(open).collect();
+        let abandoned = held.pop().unwrap().id.clone();
+        assert!(open().is_none());
+        *sessions.table.lock()[&abandoned].last_used.lock() -= TIMEOUT_WHEN_FULL;
+        assert!(open().is_some() && sessions.get(&abandoned).is_none());
     }
 }

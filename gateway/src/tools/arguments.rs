@@ -107,14 +107,16 @@ impl Arguments {
     }
 
     /// Checks the type of each argument, so that the error can name it.
-    pub fn check(&self, tool: &str, sent: &Map<String, Value>) -> Result<()> {
+    pub fn check(&self, tool: &str, sent: &mut Map<String, Value>) -> Result<()> {
         if let Some((name, advice)) = self.refused.filter(|(name, _)| sent.contains_key(*name)) {
             return Err(Error::invalid(format!("{tool} takes no {name}. {advice}")));
         }
         if sent.get(VAULT).and_then(Value::as_str).is_some_and(|name| name.len() > MAX_VAULT_NAME_BYTES) {
             return Err(Error::invalid("Unknown vault: the name is too long. Take one from list-vaults."));
         }
-        self.all.iter().try_for_each(|argument| sent.get(&argument.name).map_or(Ok(()), |value| argument.check(value)))
+        self.all
+            .iter()
+            .try_for_each(|argument| sent.get_mut(&argument.name).map_or(Ok(()), |value| argument.check(value)))
     }
 }
 
@@ -123,9 +125,9 @@ impl Argument {
         self.schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
     }
 
-    fn check(&self, value: &Value) -> Result<()> {
+    fn check(&self, value: &mut Value) -> Result<()> {
         let (name, choices) = (&self.name, self.choices());
-        let wanted = match (self.schema["type"].as_str(), value) {
+        let wanted = match (self.schema["type"].as_str(), &*value) {
             (Some("string"), Value::String(text)) if choices.is_empty() || choices.contains(&text.as_str()) => {
                 return Ok(());
             }
@@ -138,7 +140,11 @@ impl Argument {
             (Some("string"), _) => "a string",
             (Some("boolean"), Value::Bool(_)) => return Ok(()),
             (Some("boolean"), _) => "true or false",
-            (Some("integer"), _) if value.as_u64().is_some_and(|number| number <= u32::MAX.into()) => return Ok(()),
+            // To JSON Schema, 3.0 is an integer. No limit of ours is beyond 32 bits, so a larger number is as good.
+            (Some("integer"), _) if value.as_f64().is_some_and(|number| number >= 0.0 && number.fract() == 0.0) => {
+                *value = (value.as_f64().unwrap_or_default() as u32).into();
+                return Ok(());
+            }
             (Some("integer"), _) => "a whole number that is not negative",
             (Some("array"), Value::Array(items)) if items.iter().all(Value::is_string) => return Ok(()),
             (Some("array"), _) => {

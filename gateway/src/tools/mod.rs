@@ -111,7 +111,7 @@ impl Toolbox {
         if !sent.is_complete() {
             return Err(self.incomplete(tool, &sent, &caller).await);
         }
-        tool.arguments.check(tool.name, &arguments)?;
+        tool.arguments.check(tool.name, &mut arguments)?;
         caller.vault = arguments.get(arguments::VAULT).and_then(Value::as_str).map(str::to_owned);
 
         match tool

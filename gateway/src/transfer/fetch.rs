@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use reqwest::header::LOCATION;
+use reqwest::header::{CONTENT_ENCODING, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response};
 use url::{Host, Url};
@@ -60,9 +60,14 @@ impl Fetcher {
                 _ => {}
             }
             let response = self.client()?.get(url.clone()).send().await.map_err(failed)?;
-            match (response.status().as_u16(), header(response.headers(), LOCATION)) {
+            let location = response.headers().get(LOCATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+            // The client takes this header off once it has undone gzip.
+            let is_encoded = header(response.headers(), CONTENT_ENCODING).is_some_and(|name| name != "identity");
+            match (response.status().as_u16(), location) {
                 (301 | 302 | 303 | 307 | 308, Some(location)) => url = url.join(location).map_err(invalid_url)?,
-                (200..=299, _) => return Ok(response),
+                (200..=203, _) if is_encoded => return Err(Error::invalid("Request failed: unknown Content-Encoding")),
+                // Not 204 or 206, which hold nothing or a part.
+                (200..=203, _) => return Ok(response),
                 (status, _) => return Err(Error::invalid(format!("Request failed with status {status}"))),
             }
         }

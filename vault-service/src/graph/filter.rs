@@ -55,18 +55,29 @@ struct Source {
     source_location: Option<Value>,
 }
 
-/// Each file that a graph names, and whether it is open.
-type Verdicts = Vec<(String, bool)>;
-
-pub fn filter(original: &[u8], is_open: impl Fn(&str) -> bool) -> serde_json::Result<(Vec<u8>, Verdicts)> {
+/// `open` gives a file's text if it may be seen.
+pub fn filter(original: &[u8], mut open: impl FnMut(&str) -> Option<String>) -> serde_json::Result<Vec<u8>> {
     let mut graph: Graph = serde_json::from_slice(original.strip_prefix("\u{feff}".as_bytes()).unwrap_or(original))?;
-    let mut verdicts = BTreeMap::new();
-    // What has no file of its own may come from a denied one.
-    let mut keeps = |source: &Source| {
-        source.source_file.as_ref().is_some_and(|file| *verdicts.entry(file.clone()).or_insert_with(|| is_open(file)))
-    };
-    graph.nodes.retain(|node| keeps(&node.source));
+    let mut by_file: BTreeMap<String, Vec<Node>> = BTreeMap::new();
+    for node in graph.nodes.drain(..) {
+        // What has no file of its own may come from a denied one.
+        if let Some(file) = node.source.source_file.clone() {
+            by_file.entry(file).or_default().push(node);
+        }
+    }
+    let mut open_files = HashSet::new();
+    for (file, nodes) in by_file {
+        let Some(text) = open(&file) else { continue };
+        // The name may have passed to another note since the build, and the first one be denied by now.
+        let is_current = |node: &Node| {
+            node.node_kind.as_deref() != Some("heading")
+                || node.label.as_ref().is_some_and(|label| text.contains(label))
+        };
+        graph.nodes.extend(nodes.into_iter().filter(is_current));
+        open_files.insert(file);
+    }
+    let keeps = |source: &Source| source.source_file.as_ref().is_some_and(|file| open_files.contains(file));
     let kept: HashSet<&Value> = graph.nodes.iter().map(|node| &node.id).collect();
     graph.links.retain(|link| keeps(&link.source) && kept.contains(&link.from) && kept.contains(&link.target));
-    Ok((serde_json::to_vec(&graph)?, verdicts.into_iter().collect()))
+    serde_json::to_vec(&graph)
 }

@@ -3,7 +3,7 @@
 mod filter;
 mod run;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use tokio::sync::Semaphore;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use crate::catalog::Index;
-use crate::policy::CheckedPath;
+use crate::changeset::Original;
+use crate::policy::{CheckedPath, is_note};
 use crate::rpc::off_thread;
 use crate::store::Stamp;
 use crate::vaults::Vault;
@@ -34,8 +35,8 @@ pub struct Graph {
 struct FilteredCopy {
     folder: TempDir,
     original: Stamp,
-    /// Each file that the graph names, and whether it was let through.
-    verdicts: Vec<(String, bool)>,
+    /// Each file that the graph names and, if it was let through, its stamp.
+    sources: Vec<(String, Option<Stamp>)>,
 }
 
 pub async fn query(vault: Arc<Vault>, question: &str, timeout: Duration) -> Result<String> {
@@ -60,7 +61,7 @@ impl Graph {
         Self { state, copy: Mutex::default() }
     }
 
-    /// Filters anew if the graph has changed, or the verdict on any of its files.
+    /// Filters anew if the graph has changed, or any of its files.
     fn current(&self, index: &Index) -> Result<Arc<FilteredCopy>> {
         let original = index.store.open(&CheckedPath::graph()).map_err(|error| match error.code {
             ErrorCode::NotFound => Error::new(
@@ -71,21 +72,37 @@ impl Graph {
             _ => error,
         })?;
         // A file that has gone may have gone into a denied folder.
-        let is_open = |source: &str| {
-            let relative =
-                std::path::Path::new(source).strip_prefix(&index.store.path).ok().and_then(|path| path.to_str());
-            let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path));
-            path.is_some_and(|path| index.catalog().file_names.spelt_like(&path).next().is_some())
+        let entry = |source: &str| {
+            let relative = Path::new(source).strip_prefix(&index.store.path).ok().and_then(Path::to_str);
+            let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path))?;
+            let catalog = index.catalog();
+            catalog
+                .get(&path)
+                .or_else(|| catalog.file_names.spelt_like(&path).find_map(|path| catalog.get(path)))
+                .cloned()
+        };
+        let stamp = |source: &str| entry(source).map(|entry| entry.stamp);
+        let text = |source: &str| {
+            let path = &entry(source)?.path;
+            let bytes =
+                if is_note(path) { Original::read(index.store.open(path).ok()?).ok()?.bytes } else { Vec::new() };
+            Some(String::from_utf8_lossy(&bytes).into_owned())
         };
 
         let mut kept = self.copy.lock();
         let is_current = |copy: &&Arc<FilteredCopy>| {
-            copy.original == original.stamp && copy.verdicts.iter().all(|(source, open)| is_open(source) == *open)
+            copy.original == original.stamp && copy.sources.iter().all(|(source, then)| stamp(source) == *then)
         };
         if let Some(copy) = kept.as_ref().filter(is_current) {
             return Ok(copy.clone());
         }
-        let (filtered, verdicts) = filter::filter(&original.read(MAX_GRAPH_BYTES)?, is_open).map_err(|_| {
+        // Stamps are taken before the text, so that a change in between shows next time.
+        let mut sources = Vec::new();
+        let open = |source: &str| {
+            sources.push((source.to_owned(), stamp(source)));
+            text(source)
+        };
+        let filtered = filter::filter(&original.read(MAX_GRAPH_BYTES)?, open).map_err(|_| {
             Error::invalid("graphify-out/graph.json is not a graph. The vault's owner can build it again with `graphify update <vault>`.")
         })?;
         let write = || {
@@ -98,6 +115,6 @@ impl Graph {
         };
         let folder =
             write().map_err(|error| Error::internal(format!("cannot copy the graph to stateDir: {}", error.kind())))?;
-        Ok(kept.insert(Arc::new(FilteredCopy { folder, original: original.stamp, verdicts })).clone())
+        Ok(kept.insert(Arc::new(FilteredCopy { folder, original: original.stamp, sources })).clone())
     }
 }

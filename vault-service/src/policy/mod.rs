@@ -63,7 +63,7 @@ impl Gate {
 
     /// Whether `denyBinaryPaths` keeps a file's content from callers.
     pub fn protects(&self, path: &str) -> bool {
-        !is_note(path) && self.protected.covers(path)
+        !is_note(path) && self.protected.covering(path).next().is_some()
     }
 
     /// Lets a path found on disk through, unless it is denied.
@@ -78,17 +78,21 @@ impl Gate {
         }
     }
 
-    /// The deny entries that cover none of `paths`: they may be misspelt.
-    pub fn idle_rules<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Vec<&str> {
-        let mut idle: Vec<_> = self.denied.iter().filter(|(entry, _)| !entry.split('/').any(is_hidden_name)).collect();
+    /// The entries that cover none of `paths`, each with its key: they may be misspelt.
+    pub fn idle_rules<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Vec<(&str, &str)> {
+        let mut denied: Vec<_> =
+            self.denied.iter().filter(|(entry, _)| !entry.split('/').any(is_hidden_name)).collect();
+        let mut patterns: Vec<&str> = self.protected.patterns().collect();
         for path in paths {
-            if idle.is_empty() {
+            if denied.is_empty() && patterns.is_empty() {
                 break;
             }
             let key = deny_key(path);
-            idle.retain(|(_, rule)| *rule != key);
+            denied.retain(|(_, rule)| *rule != key);
+            self.protected.covering(path).for_each(|used| patterns.retain(|pattern| *pattern != used));
         }
-        idle.into_iter().map(|(entry, _)| entry.as_str()).collect()
+        let denied = denied.into_iter().map(|(entry, _)| ("denyPaths", entry.as_str()));
+        denied.chain(patterns.into_iter().map(|pattern| ("denyBinaryPaths", pattern))).collect()
     }
 }
 

@@ -1,17 +1,33 @@
 //! `denyBinaryPaths`: files that can be listed and moved about, but not read.
 
 use regex::RegexSet;
-use vaultgate_runtime::fold::deny_key;
+use vaultgate_runtime::fold::{deny_key, fold};
 
-pub struct Protected(RegexSet);
+/// Either form may match. The coarser one changes what a wildcard counts: `ß` becomes two letters.
+const FORMS: [fn(&str) -> String; 2] = [fold, deny_key];
+
+pub struct Protected {
+    patterns: Vec<String>,
+    /// Each pattern in each form.
+    expressions: RegexSet,
+}
 
 impl Protected {
     pub fn new(patterns: &[String]) -> Result<Self, regex::Error> {
-        RegexSet::new(patterns.iter().map(|pattern| translate(&deny_key(pattern)))).map(Self)
+        let expressions =
+            RegexSet::new(patterns.iter().flat_map(|pattern| FORMS.map(|form| translate(&form(pattern)))))?;
+        Ok(Self { patterns: patterns.to_vec(), expressions })
     }
 
-    pub fn covers(&self, path: &str) -> bool {
-        !self.0.is_empty() && self.0.is_match(&(deny_key(path) + "/"))
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.patterns.iter().map(String::as_str)
+    }
+
+    /// The patterns that cover `path`.
+    pub fn covering(&self, path: &str) -> impl Iterator<Item = &str> {
+        let forms = FORMS.into_iter().filter(|_| !self.patterns.is_empty());
+        let matches = forms.flat_map(|form| self.expressions.matches(&(form(path) + "/")));
+        matches.map(|index| self.patterns[index / FORMS.len()].as_str())
     }
 }
 

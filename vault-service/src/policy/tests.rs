@@ -63,8 +63,10 @@ fn a_trash_name_keeps_its_extension_and_fits() {
 
 #[test]
 fn a_rule_that_matches_nothing_is_reported() {
-    let gate = Gate::new(&denying(&["private", "Diary", ".obsidian"])).unwrap();
-    assert_eq!(gate.idle_rules(["Private", "Diary.md"].into_iter()), ["Diary"]);
+    let deny_binary_paths = vec!["scnas".into(), "**/*.pdf".into()];
+    let gate = Gate::new(&VaultConfig { deny_binary_paths, ..denying(&["private", "Diary", ".obsidian"]) }).unwrap();
+    let idle = gate.idle_rules(["Private", "Diary.md", "scans/a.pdf"].into_iter());
+    assert_eq!(idle, [("denyPaths", "Diary"), ("denyBinaryPaths", "scnas")]);
 }
 
 #[test]
@@ -75,6 +77,7 @@ fn a_binary_pattern_is_anchored_and_covers_all_beneath_a_match() {
             &["scans/a.pdf", "SCANS/.a.PDF", "scans/a.pdf/b.png"][..],
             &["scans/2026/a.pdf", "x/scans/a.pdf"][..],
         ),
+        ("x/stra?e*.txt", &["x/straße.txt", "x/strase\\1.txt"], &["x/strasse.txt"]),
         ("*/scans", &["a/scans/x.pdf"], &["scans/x.pdf", "a/scans/note.md", "a/scans2/x.pdf"]),
         ("**/*.pdf", &["a.pdf", "a/b/c.pdf"], &["a.pdfx"]),
         ("a/**/é?.png", &["a/É1.png", "a/b/c/e\u{301}ü.png"], &["a/é.png", "a/é12.png"]),

@@ -7,20 +7,24 @@ use serde_json::json;
 use vaultgate_runtime::config::Config;
 
 /// Straight to standard output, since the token must stay out of the log file.
-pub fn print(config: &Config) -> Result<()> {
+pub fn print(config: &Config, is_demo: bool) -> Result<()> {
     let url = config.gateway.endpoint();
     let token = crate::shim::token(config)?;
 
     let mut claude = format!("claude mcp add --transport http vaultgate {}", shell_word(&url));
     let (mut code, mut cursor) = (json!({"name": "vaultgate", "type": "http", "url": url}), json!({"url": url}));
-    if let Some(token) = token {
+    if let Some(token) = &token {
         claude += &format!(" --header {}", shell_word(&format!("Authorization: Bearer {token}")));
         code["headers"] = json!({"Authorization": format!("Bearer {token}")});
         cursor["headers"] = code["headers"].clone();
     }
     let (code, cursor) = (shell_word(&code.to_string()), json!({"mcpServers": {"vaultgate": cursor}}));
-    let stdio =
-        json!({"mcpServers": {"vaultgate": {"command": std::env::current_exe()?.to_string_lossy(), "args": ["shim"]}}});
+    let mut stdio = json!({"command": std::env::current_exe()?.to_string_lossy(), "args": ["shim"]});
+    if is_demo {
+        // Left to itself, the shim might find a real vault.
+        stdio["env"] = json!({"MCP_URL": url, "MCP_TOKEN": token.unwrap_or_default()});
+    }
+    let stdio = json!({"mcpServers": {"vaultgate": stdio}});
     let access = if config.read_only { " (read-only)" } else { "" };
     let _ = writeln!(
         stdout(),

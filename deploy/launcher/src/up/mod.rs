@@ -56,7 +56,7 @@ pub async fn run(options: Options) -> Result<()> {
             .inspect_err(|error| tracing::warn!("the shim will need MCP_URL and MCP_TOKEN: {error:#}"));
         let announce = async {
             progress::until_indexed(&vaults).await;
-            connect::print(&settings.config)?;
+            connect::print(&settings.config, options.demo)?;
             std::future::pending().await
         };
         tokio::select! {

@@ -80,6 +80,8 @@ fn the_skills_are_those_that_the_server_names_and_have_its_version() {
                 && skill.contains(&format!("metadata:\n  version: \"{version}\"\n---"))
         );
     }
+    let script = |name: &str| fs::read(plugin.join(format!("skills/{name}/scripts/{name}.sh"))).unwrap();
+    assert!(script("upload-file") == script("replace-file"), "copy the script that you changed over the other");
     let read = |path: &str| serde_json::from_slice::<Value>(&fs::read(repository().join(path)).unwrap()).unwrap();
     let source = read(".claude-plugin/marketplace.json")["plugins"][0]["source"].as_str().unwrap().to_owned();
     assert_eq!(read(&format!("{source}/.claude-plugin/plugin.json"))["version"], version);

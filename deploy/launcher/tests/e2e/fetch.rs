@@ -16,6 +16,13 @@ fn site() -> Server {
             Ok(hops) => redirect((hops - 1).to_string()),
             _ if path == "/to-other-address" => redirect(format!("http://127.0.0.2:{port}/hops/0")),
             _ if path == "/to-file" => redirect("file:///nothing".into()),
+            _ if path == "/to-accent" => redirect("/gzip/café".into()),
+            _ if path == "/gzip/caf%c3%a9" => {
+                let hello = hex::decode("1f8b0800000000000203cb48cdc9c9070086a6103605000000").unwrap();
+                return stream.write_all(&[b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", &hello[..]].concat());
+            }
+            _ if path == "/brotli" => "HTTP/1.1 200 OK\r\nContent-Encoding: br\r\n\r\nx".into(),
+            _ if path == "/part" => "HTTP/1.1 206 Partial Content\r\n\r\nx".into(),
             _ if path == "/cut" => "HTTP/1.1 200 OK\r\nContent-Length: 50\r\n\r\nhello".into(),
             _ if path == "/binary" => return stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n\xff"),
             _ if path == "/endless" => {
@@ -60,6 +67,8 @@ fn a_download_follows_five_redirects_and_no_proxy() {
     );
     assert_eq!(app.read("d/got.bin"), "hello");
     assert_eq!((site.requests().len(), proxy.requests().len()), (6, 0));
+    app.ok("fetch-file", arguments(&site, "/to-accent", json!({"filename": "unpacked.txt"})));
+    assert_eq!(app.read("unpacked.txt"), "hello");
 
     app.refused("fetch-file", arguments(&site, "/x?key=SECRET", json!({})));
     assert!(
@@ -90,6 +99,8 @@ fn a_download_that_fails_leaves_nothing() {
         ("/to-other-address", json!({}), "URL resolves to a disallowed address"),
         ("/to-file", json!({}), "URL scheme must be http or https"),
         ("/missing", json!({}), "Request failed with status 404"),
+        ("/part", json!({}), "Request failed with status 206"),
+        ("/brotli", json!({}), "Request failed: unknown Content-Encoding"),
         ("/cut", json!({}), "Request failed: "),
         ("/hops/0", json!({"maxBytes": 4}), "Response exceeded maxBytes (4)"),
         ("/endless", json!({"maxBytes": 999_999_999}), "Response exceeded maxBytes (1000000)"),

@@ -43,6 +43,7 @@ fn graphify_sees_only_what_is_open_now() {
             {"id": "SECRET3", "source_file": "scan.pdf"},
             {"id": "SECRET4", "source_file": ""},
             {"id": "SECRET5"},
+            {"id": "h", "label": "SECRET of an earlier a.md", "node_kind": "heading", "source_file": "a.md"},
         ],
         "edges": [
             {"source": "a", "target": "b", "relation": "references", "source_file": "a.md"},

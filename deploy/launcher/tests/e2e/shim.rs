@@ -42,7 +42,7 @@ impl Shim {
 
     fn read_note(&mut self, mut params: Value) -> Value {
         (params["name"], params["arguments"]) = ("read-note".into(), json!({"filename": "a"}));
-        self.ask("tools/call", params)["result"]["content"][0]["text"].take()
+        self.ask("tools/call", params)["result"]["content"][0]["text"].clone()
     }
 
     /// Returns the lines that were still to come.
@@ -81,6 +81,33 @@ fn it_finds_a_local_server_and_follows_it_through_restarts() {
     }
     assert_eq!(shim.finish(), [""; 0]);
     server.line_with("event=session-end");
+}
+
+#[test]
+fn it_never_passes_from_a_demo_to_a_real_vault_or_back() {
+    let home = Home::new(&[("a.md", "real")]).configure(json!({})).with_variable("MCP_TIMEOUT", "3000".into());
+    let demo = || {
+        let demo = home.run(&["up", "--demo", "--port", &Home::new(&[]).port.to_string()]);
+        assert!(demo.line_with("\"shim\"").contains("MCP_URL"));
+        demo
+    };
+    let (mut first_demo, mut on_demo) = (demo(), Shim::start(&home, &[]));
+    assert_eq!(on_demo.ask("ping", json!({}))["result"], json!({}));
+    let real = home.run(&["up"]);
+    real.line_with("is ready at");
+    first_demo.signal(Signal::TERM);
+    first_demo.wait();
+    assert_eq!(on_demo.read_note(json!({})), json!(null));
+
+    let (_second_demo, mut on_real) = (demo(), Shim::start(&home, &[]));
+    assert_eq!(on_real.read_note(json!({})), "real");
+    on_real.send(r#"{"id": 1, "method": "ping", "params": {"half an emoji": "\ud83d"}}"#);
+    on_real.send(r#"[{"id": 1, "method": "ping"}]"#);
+    for answer in [on_real.next(), on_real.next()] {
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(1), &json!(-32000)));
+    }
+    on_demo.finish();
+    on_real.finish();
 }
 
 #[test]

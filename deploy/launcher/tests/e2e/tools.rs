@@ -66,7 +66,10 @@ fn read_only_and_disabled_tools_are_neither_listed_nor_callable() {
 fn a_call_that_does_not_fit_is_told_what_to_send() {
     let one = App::new(&[("a.md", "")]);
     let two = App::with(json!({"vaults": {"b": {"path": "~/vault"}, "a": {"path": "~/vault"}}}), &[]);
-    assert_eq!(one.ok("read-note", json!({"filename": "a", "folder": null, "unknown": 1})), "");
+    assert_eq!(
+        one.ok("read-note", json!({"filename": "a", "folder": null, "fromLine": 1.0, "toLine": 1e12, "unknown": 1})),
+        ""
+    );
     let messages = [
         one.refused("create-note", json!({"path": "a.md", "text": "x", "filename": null})),
         one.refused("read-note", json!({"vault": "other", "filename": "a"})),

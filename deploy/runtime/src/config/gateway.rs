@@ -49,7 +49,11 @@ impl GatewayConfig {
     pub(super) fn read(root: &mut Section) -> Result<(Self, Option<AuthMode>)> {
         let listen_port = root.integer("listenPort", 3002, 1..=u16::MAX.into())? as u16;
         let listen_host = root.text("listenHost")?.map_or("127.0.0.1".into(), |host| host.trim().to_owned());
-        let default_host = if listen_host == "::1" { "[::1]" } else { "127.0.0.1" };
+        let default_host = match listen_host.as_str() {
+            "0.0.0.0" | "::" => "127.0.0.1".to_owned(),
+            host if host.contains(':') => format!("[{host}]"),
+            host => host.to_owned(),
+        };
         let base_url = root.text("mcpBaseUrl")?.unwrap_or(format!("http://{default_host}:{listen_port}"));
         let base_url = web_url(&base_url).map_err(|fix| root.error("mcpBaseUrl", fix))?;
         let mcp_path = root.text("mcpPath")?.unwrap_or("/mcp".into());

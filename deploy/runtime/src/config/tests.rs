@@ -17,6 +17,18 @@ fn no_settings_give_a_local_server_with_a_token() {
 }
 
 #[test]
+fn the_default_url_is_one_that_is_listened_on() {
+    for (host, base) in
+        [("192.0.2.7", "http://192.0.2.7:3002"), ("::1", "http://[::1]:3002"), ("0.0.0.0", "http://127.0.0.1:3002")]
+    {
+        assert_eq!(
+            load(r#"{"auth": {"mode": "token"}}"#, &[("VAULTGATE_LISTEN_HOST", host)]).unwrap().gateway.base(),
+            base
+        );
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_like_a_clean_one() {
     let json = "\u{feff}{\r\n\"listenPort\": \"4000.7\",\r\n\"denyPaths\": [\" /Private\\\\Health/ \", \"\", \"a/./b/../c\"]}\r\n";
     let config = load(json, &[]).unwrap();

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Sends a file to a URL that vaultgate has reserved, and checks the answer. Run under the name replace-file.sh, it
 # also checks which version was replaced. It never prints the URL. Exit status: 0 done, 1 failed, 2 wrong usage.
+# Each skill must work when it is copied alone, so both hold this script, and a test keeps the two equal.
 set -eu
 
 name=${0##*/}
