@@ -32,6 +32,7 @@ impl Child {
         if lifeline.read_u8().await.is_err() {
             bail!("`vaultgate {service}` could not start ({})", process.wait().await?);
         }
+        tracing::info!("`vaultgate {service}` runs as process {}", process.id().unwrap_or_default());
         Ok(Self { process, _lifeline: lifeline })
     }
 

@@ -54,11 +54,7 @@ impl Process {
 
     /// The process id of one of `up`'s services.
     pub fn child(&self, service: &str) -> i32 {
-        let listing = Command::new("ps").args(["-A", "-o", "ppid=,pid=,args="]).output().unwrap().stdout;
-        let listing = String::from_utf8_lossy(&listing);
-        let mut processes = listing.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-        let is_it = |words: &Vec<&str>| words[0] == self.child.id().to_string() && words.contains(&service);
-        processes.find(is_it).unwrap()[1].parse().unwrap()
+        self.line_with(&format!("`vaultgate {service}` runs as process")).rsplit(' ').next().unwrap().parse().unwrap()
     }
 
     pub fn signal(&self, signal: Signal) {
