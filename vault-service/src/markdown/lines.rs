@@ -66,6 +66,11 @@ impl<'a> Numbering<'a> {
     }
 }
 
+/// Whether its lines end in a bare CR, as on Macs before 2001.
+pub fn end_in_cr(text: &str) -> bool {
+    !text.contains('\n') && text.trim_end_matches('\r').contains('\r')
+}
+
 /// The ending of the text's first line.
 pub fn ending(text: &str) -> &'static str {
     if text[..next(text, 0)].ends_with("\r\n") { "\r\n" } else { "\n" }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Span;
+use super::{Span, lines};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Splice {
@@ -39,11 +39,12 @@ pub fn apply(original: &[u8], splices: &[Splice]) -> Vec<u8> {
     result
 }
 
-/// The bytes as text of the same length, so that spans fit a file that is not UTF-8 too.
+/// The bytes as text of the same length, so that spans also fit a file that is not UTF-8 or has no LF.
 pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
     // SUB belongs to no syntax: it ends a tag, and no file is linked by it.
     let masked = |chunk: std::str::Utf8Chunk<'_>| chunk.valid().to_owned() + &"\u{1a}".repeat(chunk.invalid().len());
-    str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(masked).collect(), Cow::Borrowed)
+    let text = str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(masked).collect(), Cow::Borrowed);
+    if lines::end_in_cr(&text) { text.replace('\r', "\n").into() } else { text }
 }
 
 /// What the text would be, for an edit that checks its own result.

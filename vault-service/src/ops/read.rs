@@ -13,7 +13,7 @@ use super::locate::Wanted;
 use super::page::width;
 use super::{Call, pick};
 use crate::changeset::{Image, MAX_TEXT_BYTES, sha256};
-use crate::markdown::{Note, lines};
+use crate::markdown::{Note, lines, readable};
 use crate::policy::is_note;
 
 /// A larger file is read off the async thread.
@@ -33,7 +33,7 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
     }
     let bytes = file.read(MAX_TEXT_BYTES)?;
     let decoded = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::Borrowed);
-    let text = &decoded[lines::after_bom(&decoded)..];
+    let text = &readable(&decoded.as_bytes()[lines::after_bom(&decoded)..]);
 
     let within_limit = |what: &str, text: &str| {
         let (size, limit) = (width(text), call.limits.note_chars);

@@ -7,7 +7,7 @@ use vaultgate_runtime::text::timestamp;
 use super::Call;
 use super::locate::Wanted;
 use crate::changeset::{Actor, Changeset, Failure, Journal, Original};
-use crate::markdown::{self, Refusal, Splice};
+use crate::markdown::{self, Refusal, Splice, lines};
 use crate::policy::{CheckedPath, is_note};
 use crate::store::{Opened, Stamp};
 
@@ -107,9 +107,12 @@ impl Call {
 
 /// The text of a file that is about to get more. New UTF-8 among bytes of another encoding would spoil both.
 pub fn editable(original: &Original) -> Result<&str> {
-    str::from_utf8(&original.bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
-        Error::invalid(format!("Cannot edit '{}': it is not UTF-8 text. Its owner can save it as UTF-8", original.path))
-    })
+    let fault = match str::from_utf8(&original.bytes) {
+        Ok(text) if lines::end_in_cr(text) => "its lines end in a bare CR. Its owner can save it with LF or CRLF",
+        Ok(text) if !text.contains('\0') => return Ok(text),
+        _ => "it is not UTF-8 text. Its owner can save it as UTF-8",
+    };
+    Err(Error::invalid(format!("Cannot edit '{}': {fault}", original.path)))
 }
 
 /// Applies an edit that only makes sense in Markdown.

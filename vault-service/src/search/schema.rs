@@ -47,6 +47,8 @@ pub fn schema() -> Schema {
 }
 
 pub fn title_term(terms: impl Iterator<Item = impl AsRef<str>>) -> String {
+    // People decorate names with emoji, and do not type them.
+    let terms = terms.filter(|term| term.as_ref().contains(char::is_alphanumeric));
     terms.fold(String::new(), |title, term| title + term.as_ref() + " ")
 }
 

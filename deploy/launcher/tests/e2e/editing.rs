@@ -197,3 +197,16 @@ fn a_folder_is_never_taken_for_the_note_of_its_name() {
     assert_eq!(app.refused("create-note", json!({"filename": "sub/"})), "filename is required");
     app.refused("move-note", json!({"filename": "Proj/a", "newFolder": "Other", "newFilename": ""}));
 }
+
+#[test]
+fn a_note_whose_lines_end_in_cr_is_read_like_any_other_and_never_given_mixed_endings() {
+    let app = App::new(&[("Old.md", ""), ("mac.md", "---\rtags: [t]\r---\r# A\r[[Old]]\r")]);
+    assert_eq!(app.ok("list-tags", json!({})), "t");
+    assert_eq!(app.ok("search-vault", json!({"query": "old"})), "mac.md:5: [[Old]]");
+    assert_eq!(app.ok("read-note", json!({"filename": "mac", "heading": "A"})), "# A\n[[Old]]");
+    assert!(
+        app.refused("set-frontmatter-field", json!({"filename": "mac", "field": "k", "value": 1})).contains("bare CR")
+    );
+    app.ok("move-note", json!({"filename": "Old", "newFilename": "New"}));
+    assert_eq!(app.read("mac.md"), "---\rtags: [t]\r---\r# A\r[[New]]\r");
+}

@@ -65,12 +65,12 @@ fn a_name_outranks_an_alias_a_heading_and_the_body() {
         ("body.md", &format!("{filler} heron")),
         ("heading.md", &format!("# Heron\n{filler}")),
         ("alias.md", &format!("---\naliases: [Heron]\n---\n{filler}")),
-        ("z/Heron.md", filler),
+        ("z/🐦 Heron.md", filler),
         ("other.md", filler),
     ]);
     assert_eq!(
         app.paths("search-notes", json!({"query": "heron"})),
-        ["z/Heron.md", "alias.md", "heading.md", "body.md"]
+        ["z/🐦 Heron.md", "alias.md", "heading.md", "body.md"]
     );
 }
 
