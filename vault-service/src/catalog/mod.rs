@@ -49,6 +49,11 @@ impl Catalog {
         self.files.get(path)
     }
 
+    /// The file at `path` or, failing that, one whose path differs only by case and normalisation.
+    pub fn get_in_any_case(&self, path: &str) -> Option<&Arc<Entry>> {
+        self.get(path).or_else(|| self.file_names.spelt_like(path).find_map(|path| self.get(path)))
+    }
+
     pub fn file_count(&self) -> usize {
         self.files.len()
     }

@@ -76,10 +76,7 @@ impl Graph {
             let relative = Path::new(source).strip_prefix(&index.store.path).ok().and_then(Path::to_str);
             let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path))?;
             let catalog = index.catalog();
-            catalog
-                .get(&path)
-                .or_else(|| catalog.file_names.spelt_like(&path).find_map(|path| catalog.get(path)))
-                .cloned()
+            catalog.get_in_any_case(&path).cloned()
         };
         let stamp = |source: &str| entry(source).map(|entry| entry.stamp);
         let text = |source: &str| {

@@ -109,6 +109,9 @@ impl<'a> Blocks<'a> {
 /// CommonMark lets a tab follow a closing fence, but the parser then leaves the fence open.
 fn without_tabs_after_fences(text: &str) -> Cow<'_, str> {
     let mut source = Cow::Borrowed(text);
+    if !text.contains('\t') {
+        return source;
+    }
     for (start, line) in lines::each(text, 0).filter(|(_, line)| line.ends_with([' ', '\t'])) {
         let content = line.trim_end_matches([' ', '\t']);
         if content.ends_with("```") || content.ends_with("~~~") {

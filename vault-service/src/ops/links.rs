@@ -19,8 +19,7 @@ pub fn backlinks(call: &Call, request: &FindBacklinksRequest) -> Result<NameList
     let located = call.locate(&typed, Wanted::Note)?;
     let catalog = call.catalog();
     // Links ignore case, so this does too.
-    let known =
-        catalog.get(&located).or_else(|| catalog.file_names.spelt_like(&located).find_map(|path| catalog.get(path)));
+    let known = catalog.get_in_any_case(&located);
     let linkers = catalog.linkers(&located);
     if linkers.len() > MAX_INLINE_LINKERS {
         call.may_take_long()?;

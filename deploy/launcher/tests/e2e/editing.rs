@@ -210,3 +210,12 @@ fn a_note_whose_lines_end_in_cr_is_read_like_any_other_and_never_given_mixed_end
     app.ok("move-note", json!({"filename": "Old", "newFilename": "New"}));
     assert_eq!(app.read("mac.md"), "---\rtags: [t]\r---\r# A\r[[New]]\r");
 }
+
+#[test]
+fn a_heading_is_not_ignored_by_an_operation_on_the_whole_note() {
+    let app = App::new(&[("a.md", "# A\n# B\n")]);
+    for operation in ["append", "prepend"] {
+        let arguments = json!({"filename": "a", "operation": operation, "heading": "A", "content": "x"});
+        assert!(app.refused("edit-note", arguments).ends_with(&format!("Use {operation}-section")));
+    }
+}

@@ -189,3 +189,11 @@ fn one_bad_file_stops_nothing() {
     assert!(server.client.call("read-note", json!({"filename": "huge"})).unwrap_err().contains("read limit"));
     std::fs::remove_file(server.in_vault("huge.md")).unwrap();
 }
+
+#[test]
+fn a_huge_tag_or_run_of_spaces_neither_floods_a_list_nor_stalls_the_index() {
+    let canvas = json!({"nodes": [{"text": format!("x{}[[a]]", " ".repeat(1_000_000))}]}).to_string();
+    let app = App::new(&[("a.md", &format!("#ok #{}", "x".repeat(100_000))), ("c.canvas", &canvas)]);
+    assert_eq!(app.ok("list-tags", json!({})), "ok");
+    assert_eq!(app.paths("find-backlinks", json!({"filename": "a"})), ["c.canvas"]);
+}
