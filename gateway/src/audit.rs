@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use vaultgate_proto::event::Kind;
 use vaultgate_proto::{Caller, Error, ErrorCode, Event, Placed, PurgeSummary, Purged, Role, Upload};
 
+use crate::auth::accounts::{Grant, Permissions};
 use crate::transfer::upload;
 
 /// The only arguments that are logged, in this order. A new tool's arguments stay out until they are named here.
@@ -47,6 +48,14 @@ impl Context {
     pub fn address(&self) -> String {
         self.address.map(|address| address.to_string()).unwrap_or_default()
     }
+
+    /// What one party is taken to control: an IPv4 address, or an IPv6 /64.
+    pub fn network(&self) -> String {
+        match self.address {
+            Some(IpAddr::V6(address)) => format!("{:x}", address.to_bits() >> 64),
+            _ => self.address(),
+        }
+    }
 }
 
 /// A path is not logged if it could hold an upload token, which a slip in the URL may leave unspent.
@@ -83,6 +92,28 @@ pub fn login(context: &Context, role: Option<Role>) {
 
 pub fn login_refused(context: &Context, reason: &str) {
     tracing::info!("AUDIT event=login-refused {context} reason={}", Text(reason));
+}
+
+/// Something that a user did on the pages, which needs no more said.
+pub fn account(event: &'static str, context: &Context) {
+    tracing::info!("AUDIT event={event} {context}");
+}
+
+pub fn granted(context: &Context, client: &str, destination: &str, Permissions { write, fetch }: Permissions) {
+    tracing::info!(
+        "AUDIT event=grant {context} client={} to={} write={write} fetch={fetch}",
+        Text(client),
+        Text(destination)
+    );
+}
+
+pub fn grant_ended(grant: &Grant, reason: &str) {
+    let (user, client) = (Text(&grant.user), Text(&grant.name));
+    tracing::info!("AUDIT event=grant-ended user={user} client={client} id={} reason={}", grant.id, Text(reason));
+}
+
+pub fn session_refused(context: &Context, reason: &str) {
+    tracing::info!("AUDIT event=session-refused {context} reason={}", Text(reason));
 }
 
 pub fn session_end(context: &Context) {

@@ -4,6 +4,7 @@ mod audit;
 mod auth;
 mod http;
 mod mcp;
+mod pages;
 mod tools;
 mod transfer;
 mod vault_client;
@@ -17,11 +18,14 @@ use vaultgate_runtime::config::GatewayConfig;
 use vaultgate_runtime::process::{self, GRACE};
 use vaultgate_runtime::state::StateFolder;
 
+pub use crate::auth::accounts;
+pub use crate::auth::now;
 pub use crate::auth::token::read as read_token;
 pub use crate::tools::reference;
 pub use crate::vault_client::VaultClient;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const USER_AGENT: &str = concat!("vaultgate/", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Parser, Debug)]
 #[command(version, about = None)]
@@ -50,7 +54,7 @@ pub async fn serve(options: Options) -> Result<()> {
     let _state = StateFolder::claim(&config.state_dir, "gateway")?;
     let closing = CancellationToken::new();
     let app = Arc::new(App {
-        auth: auth::Auth::new(&config)?,
+        auth: auth::Auth::new(&config).await?,
         tools: tools::Toolbox::new(&config, options.smoke)?,
         sessions: mcp::Sessions::new(config.gateway.session_timeout, closing.clone()),
         config: config.gateway,
@@ -74,6 +78,7 @@ pub async fn serve(options: Options) -> Result<()> {
         served = http::serve(listener, app.clone()) => served.context("the HTTP server failed"),
         () = app.sessions.expire_forever() => Ok(()),
         () = app.tools.shared.vaults.relay_events(), if !options.smoke => Ok(()),
+        () = app.auth.tend_forever() => Ok(()),
         () = grace => Ok(()),
     }
 }

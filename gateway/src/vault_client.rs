@@ -7,7 +7,7 @@ use std::time::Duration;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{ConnectError, Status};
 use vaultgate_proto::vault_service_client::VaultServiceClient;
-use vaultgate_proto::{Caller, Error, ErrorCode, ListVaultsRequest, Listen, Result, VaultStatus};
+use vaultgate_proto::{Caller, Error, ErrorCode, ListVaultsRequest, Nothing, Result, VaultStatus};
 
 use crate::audit;
 
@@ -34,7 +34,7 @@ impl VaultClient {
     /// Writes the vault service's own doings to the audit log, for ever.
     pub(crate) async fn relay_events(&self) {
         loop {
-            if let Ok(mut events) = self.rpc().events(Listen {}).await {
+            if let Ok(mut events) = self.rpc().events(Nothing {}).await {
                 while let Ok(Some(event)) = events.get_mut().message().await {
                     audit::event(&event);
                 }
@@ -43,7 +43,12 @@ impl VaultClient {
         }
     }
 
-    pub async fn vaults(&self, caller: &Caller) -> Result<Vec<VaultStatus>> {
+    /// Every vault, whoever may use it.
+    pub async fn survey(&self) -> Result<Vec<VaultStatus>> {
+        Ok(self.rpc().survey(Nothing {}).await.map_err(|status| explain(&status, false))?.into_inner().vaults)
+    }
+
+    pub(crate) async fn vaults(&self, caller: &Caller) -> Result<Vec<VaultStatus>> {
         let answer = self.rpc().list_vaults(caller.request(ListVaultsRequest {})).await;
         Ok(answer.map_err(|status| explain(&status, false))?.into_inner().vaults)
     }

@@ -43,6 +43,15 @@ impl Error {
         Self::new(ErrorCode::ReadOnly, "This account is read-only")
     }
 
+    pub fn vault_required() -> Self {
+        Self::new(ErrorCode::VaultRequired, "vault is required.")
+    }
+
+    pub fn unknown_vault(name: &str, available: &[&str]) -> Self {
+        let available = if available.is_empty() { "none".into() } else { available.join(", ") };
+        Self::new(ErrorCode::NotFound, format!("Unknown vault: {name}. Available vaults: {available}."))
+    }
+
     /// The error that the vault service sent, or `None` if the status comes from the link itself.
     pub fn from_status(status: &Status) -> Option<Self> {
         let code = Failure::decode(status.details()).ok()?.code?;

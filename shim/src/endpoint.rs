@@ -26,9 +26,8 @@ impl Endpoint {
         Self { server, ..self }
     }
 
-    /// It depends on the home folder alone, as clients start the shim with few variables.
     pub fn local_file() -> Option<PathBuf> {
-        Some(std::env::home_dir()?.join(".local/state/vaultgate/local.json"))
+        Some(state_folder()?.join("local.json"))
     }
 
     pub fn local() -> Result<Self> {
@@ -43,6 +42,11 @@ impl Endpoint {
         ensure!(url.scheme() == "https" || is_plain_loopback(&url), "the endpoint must be https, or http on loopback");
         Ok(url)
     }
+}
+
+/// It depends on the home folder alone, as clients start the shim with few variables.
+pub fn state_folder() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".local/state/vaultgate"))
 }
 
 pub fn is_plain_loopback(url: &Url) -> bool {

@@ -1,9 +1,10 @@
-//! Relays newline-delimited JSON-RPC between stdio and a gateway's MCP endpoint. It knows nothing of the tools.
+//! Relays newline-delimited JSON-RPC between stdio and a gateway's MCP endpoint. It relays any tool.
 
 mod endpoint;
 mod message;
 mod relay;
 mod session;
+mod sign_in;
 mod upstream;
 
 use std::collections::HashMap;
@@ -11,7 +12,8 @@ use std::io::{BufRead, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -30,6 +32,10 @@ use self::upstream::Upstream;
 pub struct Options {
     /// The MCP endpoint [default: that of the last `vaultgate up` that this user ran]
     url: Option<String>,
+
+    /// Connect, signing in if need be, and print the user and their vaults
+    #[arg(long)]
+    selftest: bool,
 }
 
 /// `configured` is used if neither `MCP_URL` nor the options name an endpoint.
@@ -37,14 +43,18 @@ pub fn run(options: Options, configured: Option<Endpoint>) -> ExitCode {
     let relay = || {
         let relay = Arc::new(Relay::new(Upstream::new(options.url, configured)?));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async {
-            tokio::select! {
-                () = relay_input(&relay) => {}
-                stopped = stop_signal() => stopped?,
-            }
+        let outcome = runtime.block_on(async {
+            let outcome = tokio::select! {
+                () = relay_input(&relay), if !options.selftest => Ok(()),
+                tested = selftest(&relay), if options.selftest => tested,
+                stopped = stop_signal() => Ok(stopped?),
+            };
             relay.close().await;
-            anyhow::Ok(())
-        })
+            outcome
+        });
+        // A thread may be waiting for another shim's sign-in.
+        runtime.shutdown_background();
+        outcome
     };
     relay().map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| fail(&error))
 }
@@ -52,6 +62,19 @@ pub fn run(options: Options, configured: Option<Endpoint>) -> ExitCode {
 pub fn fail(error: &anyhow::Error) -> ExitCode {
     warn(format_args!("{error:#}"));
     ExitCode::FAILURE
+}
+
+async fn selftest(relay: &Relay) -> Result<()> {
+    let tools = relay.ask("tools/list", json!({})).await?["tools"].as_array().cloned().unwrap_or_default();
+    let mut report = format!("Connected. The server offers {} tool(s).", tools.len());
+    // `gateway --smoke` has none but `echo`.
+    if tools.iter().any(|tool| tool["name"] == "whoami") {
+        let result = relay.ask("tools/call", json!({"name": "whoami"})).await?;
+        let text = result["content"][0]["text"].as_str().unwrap_or_default();
+        ensure!(result["isError"] != true, "{text}");
+        report = format!("{report}\n{text}");
+    }
+    Ok(writeln!(std::io::stdout(), "{report}")?)
 }
 
 /// Returns when the input has ended and every request has its answer.

@@ -74,6 +74,16 @@ impl Relay {
         }
     }
 
+    /// The `result` of a request of the shim's own.
+    pub async fn ask(&self, method: &str, params: Value) -> Result<Value> {
+        let message = Message::own(&json!({"jsonrpc": "2.0", "id": "shim", "method": method, "params": params}));
+        let mut answer = String::new();
+        answers(self.send(&message).await?, &message, |message| message.clone_into(&mut answer)).await?;
+        let mut answer: Value = serde_json::from_str(&answer)?;
+        ensure!(answer["error"].is_null(), "the gateway answered {}", answer["error"]);
+        Ok(answer["result"].take())
+    }
+
     async fn send(&self, message: &Message) -> Result<Response> {
         if message.version.is_some() {
             return self.upstream.post(message, None).await;
@@ -170,7 +180,8 @@ async fn answers(response: Response, request: &Message, mut hand_on: impl FnMut(
             other = data.trim().chars().take(MAX_EXCERPT_CHARS).collect();
         }
     }
-    let advice = if status == StatusCode::UNAUTHORIZED { "set MCP_TOKEN to the gateway's token." } else { &other };
+    let advice =
+        if status == StatusCode::UNAUTHORIZED { "set MCP_TOKEN to a token that the gateway takes." } else { &other };
     ensure!(status.is_success() && request.id.is_none(), "Upstream error (HTTP {}); {advice}", status.as_u16());
     Ok(())
 }

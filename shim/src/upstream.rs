@@ -1,13 +1,13 @@
 //! HTTP to the gateway.
 
 use std::env;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use sse_stream::{Sse, SseStream};
 use tokio::time::{Instant, sleep, timeout};
@@ -15,11 +15,14 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::endpoint::{Endpoint, is_plain_loopback};
 use crate::message::Message;
 use crate::session::Session;
+use crate::sign_in::{SignIn, stored_token};
 use crate::warn;
 
 const DEFAULT_TIMEOUT_MS: u64 = 60_000;
 /// How long a gateway that refuses connections gets to come back.
 const RESTART_PATIENCE: Duration = Duration::from_secs(10);
+/// For one message. The first new token may be a stale one that another shim left.
+const MAX_RENEWALS: u32 = 2;
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Upstream {
@@ -27,6 +30,8 @@ pub struct Upstream {
     /// The `vaultgate up` that it follows to another port or token. It never passes to another server's vaults.
     local_server: Option<String>,
     timeout: Duration,
+    /// `None` if the user has given a token.
+    sign_in: Option<SignIn>,
 }
 
 #[derive(Clone)]
@@ -44,7 +49,8 @@ impl Target {
         if is_plain_loopback(&url) {
             client = client.no_proxy().tls_certs_only([]);
         }
-        Ok(Self { client: client.build()?, url, token: variable("MCP_TOKEN").or(endpoint.token) })
+        let token = variable("MCP_TOKEN").or(endpoint.token).or_else(|| stored_token(&url));
+        Ok(Self { client: client.build()?, url, token })
     }
 }
 
@@ -64,11 +70,21 @@ impl Upstream {
         let is_local = named.is_none();
         let endpoint = named.map_or_else(Endpoint::local, Ok)?;
         let local_server = is_local.then(|| endpoint.server.clone());
-        Ok(Self { target: Target::new(endpoint)?.into(), local_server, timeout: Duration::from_millis(milliseconds) })
+        let sign_in = variable("MCP_TOKEN").is_none().then(SignIn::default);
+        Ok(Self {
+            target: Target::new(endpoint)?.into(),
+            local_server,
+            timeout: Duration::from_millis(milliseconds),
+            sign_in,
+        })
+    }
+
+    fn target(&self) -> MutexGuard<'_, Target> {
+        self.target.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn request(&self, method: Method, session: Option<&Session>) -> RequestBuilder {
-        let target = self.target.lock().unwrap_or_else(PoisonError::into_inner);
+        let target = self.target();
         let request =
             target.client.request(method, target.url.clone()).header(ACCEPT, "application/json, text/event-stream");
         let request = target.token.iter().fold(request, RequestBuilder::bearer_auth);
@@ -81,7 +97,9 @@ impl Upstream {
     /// Repeats a message only if the gateway cannot have acted on it.
     pub async fn post(&self, message: &Message, session: Option<&Session>) -> Result<Response> {
         let give_up = Instant::now() + RESTART_PATIENCE.min(self.timeout);
+        let mut renewals = 0..MAX_RENEWALS;
         loop {
+            let token = self.target().token.clone();
             let mut request = self.request(Method::POST, session).header(CONTENT_TYPE, "application/json");
             if let Some(version) = &message.version {
                 let repeated = [
@@ -97,7 +115,11 @@ impl Upstream {
             let late =
                 |_| anyhow!("no answer within {} ms; a write may or may not have been made", self.timeout.as_millis());
             match timeout(self.timeout, request.body(message.body.clone()).send()).await.map_err(late)? {
-                Ok(response) if response.status() == StatusCode::UNAUTHORIZED && self.follow_local() => {}
+                Ok(response) if response.status() == StatusCode::UNAUTHORIZED && renewals.next().is_some() => {
+                    if !self.follow_local() && !self.sign_in(&response, token).await? {
+                        return Ok(response);
+                    }
+                }
                 Ok(response) => return Ok(response),
                 Err(error) if error.is_connect() && Instant::now() < give_up => {
                     sleep(RETRY_INTERVAL).await;
@@ -114,11 +136,24 @@ impl Upstream {
         }
     }
 
+    /// Returns whether there is a new token to try.
+    async fn sign_in(&self, refusal: &Response, refused: Option<String>) -> Result<bool> {
+        let challenge = refusal.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
+        let challenge = challenge.filter(|challenge| challenge.contains("resource_metadata"));
+        let (Some(sign_in), Some(challenge)) = (&self.sign_in, challenge) else { return Ok(false) };
+        let token = sign_in.renew(refusal.url(), refused.as_deref(), challenge).await?;
+        let mut target = self.target();
+        if target.url == *refusal.url() {
+            target.token = Some(token);
+        }
+        Ok(true)
+    }
+
     /// Returns whether the local server has moved.
     fn follow_local(&self) -> bool {
         let same = |server: &String| Endpoint::local().ok().filter(|endpoint| endpoint.server == *server);
         let Some(Ok(current)) = self.local_server.as_ref().and_then(same).map(Target::new) else { return false };
-        let mut target = self.target.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut target = self.target();
         let has_moved = (&current.url, &current.token) != (&target.url, &target.token);
         *target = current;
         has_moved

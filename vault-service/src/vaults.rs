@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Context;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
-use vaultgate_proto::{Error, ErrorCode, Result, VaultStatus};
-use vaultgate_runtime::config::{Config, VaultConfig};
+use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role, VaultStatus};
+use vaultgate_runtime::config::{Access, Config, VaultConfig};
 
 use crate::catalog::{Index, Progress};
 use crate::changeset::{Journal, Trashed, recover, sha256};
@@ -67,6 +67,22 @@ struct Slot {
     outcome: watch::Sender<Option<Result<Arc<Vault>>>>,
 }
 
+impl Slot {
+    fn status(&self) -> VaultStatus {
+        let (files_done, files_total) = (self.progress.done.load(Relaxed), self.progress.total.load(Relaxed));
+        let mut status = VaultStatus { name: self.config.name.clone(), files_done, files_total, ..Default::default() };
+        match &*self.outcome.borrow() {
+            Some(Ok(vault)) => {
+                let files = vault.index.catalog().file_count() as u64;
+                (status.ready, status.files_done, status.files_total) = (true, files, files);
+            }
+            Some(Err(error)) => status.problem = Some(error.message.clone()),
+            None => {}
+        }
+        status
+    }
+}
+
 impl Vaults {
     /// Returns at once. A call waits for its vault, and one that cannot be opened does not hold up the others.
     pub fn open(config: &Config, state: &Path) -> anyhow::Result<Arc<Self>> {
@@ -90,19 +106,28 @@ impl Vaults {
         Ok(vaults)
     }
 
-    /// Waits until the vault's index is complete. The name may be left out if there is one vault.
-    pub async fn get(&self, name: Option<&str>) -> Result<Arc<Vault>> {
-        let slot = match (name, &self.slots[..]) {
-            (None, [only]) => only,
-            (None, _) => return Err(Error::new(ErrorCode::VaultRequired, "vault is required.")),
-            (Some(name), slots) => slots.iter().find(|slot| slot.config.name == name).ok_or_else(|| {
-                let names: Vec<&str> = slots.iter().map(|slot| slot.config.name.as_str()).collect();
-                Error::new(
-                    ErrorCode::NotFound,
-                    format!("Unknown vault: {name}. Available vaults: {}.", names.join(", ")),
-                )
-            })?,
-        };
+    /// What a caller may do in a vault. To them, one with `None` does not exist.
+    fn access(&self, slot: &Slot, caller: &Caller) -> Option<Access> {
+        let most = if self.read_only || caller.role() != Role::Full { Access::Read } else { Access::Write };
+        Some(slot.config.access(&caller.user, caller.ignores_case)?.min(most))
+    }
+
+    fn find(&self, caller: &Caller) -> Result<&Slot> {
+        let theirs = || self.slots.iter().filter(|slot| self.access(slot, caller).is_some());
+        match &caller.vault {
+            Some(name) => theirs().find(|slot| slot.config.name == *name).ok_or_else(|| {
+                Error::unknown_vault(name, &theirs().map(|slot| slot.config.name.as_str()).collect::<Vec<_>>())
+            }),
+            None => theirs().next().filter(|_| theirs().count() == 1).ok_or_else(Error::vault_required),
+        }
+    }
+
+    /// The caller's vault, once its index is complete. Its name may be left out if they have one.
+    pub async fn get(&self, caller: &Caller, needed: Access) -> Result<Arc<Vault>> {
+        let slot = self.find(caller)?;
+        if self.access(slot, caller) < Some(needed) {
+            return Err(Error::read_only());
+        }
         let mut outcome = slot.outcome.subscribe();
         let opened = outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
         let vault = opened.ok_or_else(|| Error::internal("the vault is closed"))??;
@@ -116,26 +141,14 @@ impl Vaults {
         Ok(vault)
     }
 
-    pub fn statuses(&self) -> Vec<VaultStatus> {
-        let status = |slot: &Slot| {
-            let (done, total) = (slot.progress.done.load(Relaxed), slot.progress.total.load(Relaxed));
-            let mut status = VaultStatus {
-                name: slot.config.name.clone(),
-                files_done: done,
-                files_total: total,
-                ..Default::default()
-            };
-            match &*slot.outcome.borrow() {
-                Some(Ok(vault)) => {
-                    let files = vault.index.catalog().file_count() as u64;
-                    (status.ready, status.files_done, status.files_total) = (true, files, files);
-                }
-                Some(Err(error)) => status.problem = Some(error.message.clone()),
-                None => {}
-            }
-            status
-        };
-        self.slots.iter().map(status).collect()
+    pub fn survey(&self) -> Vec<VaultStatus> {
+        self.slots.iter().map(Slot::status).collect()
+    }
+
+    pub fn list(&self, caller: &Caller) -> Vec<VaultStatus> {
+        let theirs =
+            |slot| Some(VaultStatus { writable: self.access(slot, caller)? == Access::Write, ..slot.status() });
+        self.slots.iter().filter_map(theirs).collect()
     }
 
     /// Waits for any commit in progress, and lets no other begin.

@@ -1,5 +1,6 @@
 //! The one binary that people install.
 
+mod accounts;
 mod shim;
 mod up;
 
@@ -20,6 +21,12 @@ enum Command {
     Vault(process::Options),
     /// Connect a client that only speaks stdio
     Shim(shim::Options),
+    /// Manage the accounts of the built-in sign-in
+    User(accounts::With<accounts::User>),
+    /// Manage personal tokens
+    Token(accounts::With<accounts::Token>),
+    /// End the access of a token, a client, a user or everyone, at once
+    Revoke(accounts::Revoke),
 }
 
 fn main() -> ExitCode {
@@ -28,5 +35,8 @@ fn main() -> ExitCode {
         Command::Gateway(options) => run(vaultgate_gateway::serve(options)),
         Command::Vault(options) => run(vaultgate_vault::serve(options)),
         Command::Shim(options) => shim::run(options),
+        Command::User(options) => run(accounts::user(options)),
+        Command::Token(options) => run(accounts::token(options)),
+        Command::Revoke(options) => run(accounts::revoke(options)),
     }
 }

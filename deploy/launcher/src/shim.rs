@@ -33,6 +33,8 @@ pub fn endpoint(config: &Config) -> Result<Endpoint> {
     let gateway = &config.gateway;
     let direct = |host: &str| format!("http://{host}:{}{}", gateway.listen_port, gateway.mcp_path);
     let url = match gateway.listen_host.as_str() {
+        // Tokens are given out for the public URL alone.
+        _ if gateway.auth.has_sign_in() => gateway.endpoint(),
         "127.0.0.1" | "0.0.0.0" => direct("127.0.0.1"),
         "::1" | "::" => direct("[::1]"),
         "localhost" => direct("localhost"),

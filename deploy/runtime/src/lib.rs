@@ -1,6 +1,7 @@
 //! What both of vaultgate's services need: configuration, the log, the state folder, start-up and shutdown.
 
 pub mod config;
+pub mod database;
 pub mod fold;
 pub mod log;
 pub mod process;

@@ -21,14 +21,30 @@ const MAX_BLOCKING_THREADS: usize = 16;
 /// The most that macOS grants.
 const MAX_OPEN_FILES: u64 = 10_240;
 
+#[derive(clap::Args, Debug)]
+pub struct ConfigOption {
+    /// The config file [default: $CONFIG_PATH, or ~/.config/vaultgate.json if it exists]
+    #[arg(long, value_name = "FILE", global = true)]
+    config: Option<PathBuf>,
+}
+
+impl ConfigOption {
+    pub fn source(&self) -> Result<Source> {
+        Source::find(self.config.as_deref())
+    }
+
+    pub fn load(&self) -> Result<Config> {
+        self.source()?.load()
+    }
+}
+
 /// The options that both services take.
 #[derive(Parser, Debug)]
 #[command(version, about = None)]
 #[group(skip)]
 pub struct Options {
-    /// The config file [default: $CONFIG_PATH, or ~/.config/vaultgate.json if it exists]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigOption,
 
     /// Standard input is a socket to `up`. The service says there when it listens, and stops when `up` is gone.
     #[arg(long, hide = true)]
@@ -42,7 +58,7 @@ impl Options {
 
     /// Loads the config, opens its log file and starts listening for signals.
     pub fn start(&self) -> Result<(Config, Stop)> {
-        let config = Source::find(self.config.as_deref())?.load()?;
+        let config = self.config.load()?;
         if let Some(path) = &config.log_file {
             log::open_file(path)?;
         }

@@ -1,85 +1,181 @@
 //! Who is calling. Every mode ends in one [`Identity`].
 
-pub mod open;
+pub mod accounts;
+pub mod builtin;
+mod identity;
+mod jwt;
+pub mod oauth;
+mod open;
+pub mod secret;
 pub mod token;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Json;
 use axum::extract::{Request, State};
+use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
 use serde_json::json;
-use vaultgate_proto::Role;
-use vaultgate_runtime::config::{AuthMode, Config};
+use vaultgate_proto::{Caller, Role};
+use vaultgate_runtime::config::{AuthMode, Config, GatewayConfig};
 
+use self::builtin::Builtin;
+pub use self::identity::{Identity, Refusal};
+use self::jwt::Verifier;
 use crate::http::header;
-use crate::{App, audit};
+use crate::{App, audit, pages};
 
-/// The one user of mode `token`.
-const OWNER: &str = "owner";
+const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
+/// The commands that revoke run in another process, so what stays open has to look for itself.
+const REVOCATION_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Clone)]
-pub struct Identity {
-    /// Empty in mode `open`.
-    pub user: String,
-    pub role: Role,
+/// Since the Unix epoch. The rules take the time as an argument, so that their tests need not wait.
+pub type Seconds = i64;
+
+pub fn now() -> Seconds {
+    jiff::Timestamp::now().as_second()
 }
 
 pub struct Auth {
-    token: Option<token::Token>,
+    mode: Mode,
     /// The most that anyone may do.
     role: Role,
 }
 
-enum Refusal {
-    NoToken,
-    BadToken,
+enum Mode {
+    Open,
+    Token(token::Token),
+    Builtin(Arc<Builtin>),
+    /// `issuer` and `cloudflare-access`.
+    Jwt(Box<Verifier>),
 }
 
 impl Auth {
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let token = match config.gateway.auth {
-            AuthMode::Token => Some(token::Token::load_or_create(config)?),
+    pub async fn new(config: &Config) -> anyhow::Result<Self> {
+        let mode = match &config.gateway.auth {
+            AuthMode::Token => Mode::Token(token::Token::load_or_create(config)?),
+            AuthMode::Builtin { redirect_hosts } => Mode::Builtin(Builtin::open(config, redirect_hosts)?.into()),
+            AuthMode::Issuer(provider) => Mode::Jwt(Verifier::issuer(provider).await?.into()),
+            AuthMode::CloudflareAccess(provider) => Mode::Jwt(Verifier::cloudflare(provider).await?.into()),
             AuthMode::Open => {
                 tracing::warn!(
                     "auth.mode is open: anyone who can reach this port can use every vault. Keep it private"
                 );
-                None
+                Mode::Open
             }
         };
-        Ok(Self { token, role: if config.read_only { Role::ReadOnly } else { Role::Full } })
+        Ok(Self { mode, role: if config.read_only { Role::ReadOnly } else { Role::Full } })
     }
 
     pub fn is_on(&self) -> bool {
-        self.token.is_some()
+        !matches!(self.mode, Mode::Open)
     }
 
-    fn identify(&self, headers: &HeaderMap) -> Result<Identity, Refusal> {
-        let Some(token) = &self.token else { return Ok(Identity { user: String::new(), role: self.role }) };
-        let credentials = header(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-        match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, sent)) if token.matches(sent.trim()) => Ok(Identity { user: OWNER.into(), role: self.role }),
-            Some(_) => Err(Refusal::BadToken),
-            None => Err(Refusal::NoToken),
+    /// What a client needs before it has a token.
+    pub fn routes(&self, config: &GatewayConfig) -> Router<Arc<App>> {
+        match (&self.mode, &config.auth) {
+            (Mode::Open, _) => open::routes(config.base()),
+            (Mode::Builtin(builtin), _) => resource_metadata(config, config.base())
+                .merge(oauth::routes(config.base()).merge(pages::routes()).with_state(builtin.clone())),
+            (_, AuthMode::Issuer(provider)) => resource_metadata(config, &provider.issuer),
+            _ => Router::new(),
+        }
+    }
+
+    pub async fn tend_forever(&self) {
+        match &self.mode {
+            Mode::Builtin(builtin) => builtin.tend_forever().await,
+            Mode::Jwt(verifier) => verifier.refresh_keys_forever().await,
+            Mode::Open | Mode::Token(_) => std::future::pending().await,
+        }
+    }
+
+    async fn identify(&self, headers: &HeaderMap) -> Result<Identity, Refusal> {
+        let identity = match &self.mode {
+            Mode::Open => Identity::new("", Role::Full),
+            Mode::Token(token) => token.identify(bearer(headers)?)?,
+            Mode::Builtin(builtin) => builtin.identify(bearer(headers)?)?,
+            Mode::Jwt(verifier) => verifier.identify(headers, now()).await?,
+        };
+        Ok(Identity { role: identity.role.min(self.role), ..identity })
+    }
+
+    /// Whether someone who was let in earlier, perhaps before a restart, may still do what they could then.
+    pub fn still_admits(&self, caller: &Caller) -> bool {
+        let role = match &self.mode {
+            Mode::Open => Some(Role::Full),
+            Mode::Token(token) => (caller.grant == token.grant()).then_some(Role::Full),
+            Mode::Builtin(builtin) => builtin.role_of_grant(&caller.grant),
+            Mode::Jwt(verifier) => verifier.role_of(&caller.user),
+        };
+        role.is_some_and(|role| role.min(self.role) >= caller.role())
+    }
+
+    /// Returns once the caller's access has been taken away.
+    pub async fn revoked(&self, caller: &Caller) {
+        if !matches!(self.mode, Mode::Builtin(_)) {
+            // The others change only with a restart.
+            std::future::pending::<()>().await;
+        }
+        while self.still_admits(caller) {
+            tokio::time::sleep(REVOCATION_CHECK_INTERVAL).await;
         }
     }
 }
 
+fn resource_metadata(config: &GatewayConfig, issuer: &str) -> Router<Arc<App>> {
+    let document = json!({"resource": config.endpoint(), "authorization_servers": [issuer], "bearer_methods_supported": ["header"]});
+    Router::new()
+        .without_v07_checks()
+        .route(RESOURCE_METADATA, get(Json(document.clone())))
+        .route(&format!("{RESOURCE_METADATA}{}", config.mcp_path), get(Json(document)))
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str, Refusal> {
+    header(headers, AUTHORIZATION).and_then(|value| credentials(value, "bearer")).ok_or(Refusal::NO_TOKEN)
+}
+
+/// What follows the scheme in an `Authorization` header.
+fn credentials<'a>(value: &'a str, scheme: &str) -> Option<&'a str> {
+    value.split_once(' ').filter(|(sent, _)| sent.eq_ignore_ascii_case(scheme)).map(|(_, rest)| rest.trim())
+}
+
 /// Lets a request through only with its [`Identity`].
 pub async fn authenticate(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
-    let (reason, challenge) = match app.auth.identify(request.headers()) {
+    match app.auth.identify(request.headers()).await {
         Ok(identity) => {
             request.extensions_mut().insert(identity);
-            return next.run(request).await;
+            next.run(request).await
         }
-        Err(Refusal::NoToken) => ("no token", r#"Bearer realm="vaultgate""#),
-        Err(Refusal::BadToken) => ("unknown token", r#"Bearer realm="vaultgate", error="invalid_token""#),
-    };
-    audit::login_refused(&request.extensions_mut().remove().unwrap_or_default(), reason);
-    let advice = "Send the header `Authorization: Bearer <token>`, with the token that `vaultgate up` prints";
-    let body = json!({"error": "unauthorized", "reason": reason, "error_description": advice});
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, challenge)], Json(body)).into_response()
+        Err(refusal) => {
+            let context = request.extensions_mut().remove().unwrap_or_default();
+            audit::login_refused(&audit::Context { user: refusal.user.clone(), ..context }, refusal.reason);
+            refusal.answer(&app.config)
+        }
+    }
+}
+
+impl Refusal {
+    pub fn answer(&self, config: &GatewayConfig) -> Response {
+        let mut body = json!({"error": self.error(), "reason": self.reason});
+        let mut challenge = match config.auth {
+            AuthMode::Builtin { .. } | AuthMode::Issuer(_) => {
+                format!(r#"Bearer resource_metadata="{}{RESOURCE_METADATA}""#, config.base())
+            }
+            _ => r#"Bearer realm="vaultgate""#.to_owned(),
+        };
+        if *self != Self::NO_TOKEN {
+            challenge += &format!(r#", error="invalid_token", error_description="{}""#, self.reason);
+        }
+        if config.auth == AuthMode::Token {
+            body["error_description"] =
+                "Send the header `Authorization: Bearer <token>`, with the token that `vaultgate up` prints".into();
+        }
+        let challenge = (self.status.as_u16() == 401).then_some([(WWW_AUTHENTICATE, challenge)]);
+        (self.status, challenge, Json(body)).into_response()
+    }
 }

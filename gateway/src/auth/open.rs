@@ -12,12 +12,11 @@ use axum::{Json, Router};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
-use vaultgate_runtime::config::is_loopback;
+use vaultgate_runtime::config::is_loopback_url;
 
-use crate::http::json_error;
+use crate::http::{MAX_FORM_BYTES, json_error};
 
 const GRANT_TYPES: [&str; 2] = ["client_credentials", "authorization_code"];
-const MAX_REGISTRATION_BYTES: usize = 64 << 10;
 const MAX_STATE_CHARS: usize = 512;
 
 pub fn routes<S: Clone + Send + Sync + 'static>(base: &str) -> Router<S> {
@@ -38,13 +37,11 @@ pub fn routes<S: Clone + Send + Sync + 'static>(base: &str) -> Router<S> {
         .route("/.well-known/oauth-authorization-server", get(Json(server)))
         .route("/authorize", get(authorize))
         .route("/token", post(Json(token)))
-        .route("/register", post(register).layer(DefaultBodyLimit::max(MAX_REGISTRATION_BYTES)))
+        .route("/register", post(register).layer(DefaultBodyLimit::max(MAX_FORM_BYTES)))
 }
 
 fn loopback_url(text: &str) -> Option<Url> {
-    Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.host_str().is_some_and(is_loopback))
+    Url::parse(text).ok().filter(is_loopback_url)
 }
 
 async fn authorize(Query(query): Query<HashMap<String, String>>) -> Response {

@@ -4,17 +4,20 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use sha2::{Digest, Sha256};
+use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
+use vaultgate_proto::Role;
 use vaultgate_runtime::config::Config;
+
+use super::{Identity, Refusal, secret};
 
 /// Names the file's format, and lets secret scanners know the token.
 const PREFIX: &str = "vg1_";
 const RANDOM_BYTES: usize = 32;
+const USER: &str = "owner";
 
 pub struct Token {
-    hash: [u8; 32],
+    hash: secret::Hash,
 }
 
 impl Token {
@@ -24,12 +27,17 @@ impl Token {
             create(&path).with_context(|| format!("stateDir: cannot write {}", path.display()))?;
         }
         tracing::info!("clients need the bearer token in {}", path.display());
-        Ok(Self { hash: Sha256::digest(read(config)?).into() })
+        Ok(Self { hash: secret::hash(&read(config)?) })
     }
 
-    /// Comparing hashes takes a time that says nothing of the token.
-    pub fn matches(&self, sent: &str) -> bool {
-        Sha256::digest(sent) == self.hash
+    pub fn identify(&self, sent: &str) -> Result<Identity, Refusal> {
+        let owner = || Identity { grant: self.grant(), ignores_case: true, ..Identity::new(USER, Role::Full) };
+        (secret::hash(sent) == self.hash).then(owner).ok_or(Refusal::UNKNOWN_TOKEN)
+    }
+
+    /// Tells this token from the one that replaces it.
+    pub fn grant(&self) -> String {
+        hex::encode(&self.hash[..8])
     }
 }
 
@@ -49,11 +57,9 @@ fn path(config: &Config) -> PathBuf {
 }
 
 fn create(path: &Path) -> Result<()> {
-    let mut random = [0; RANDOM_BYTES];
-    getrandom::fill(&mut random).map_err(|error| anyhow!("no randomness: {error}"))?;
     // It is created with mode 0600.
     let mut file = NamedTempFile::new_in(path.parent().context("no folder")?)?;
-    writeln!(file, "{PREFIX}{}", hex::encode(random))?;
+    writeln!(file, "{PREFIX}{}", secret::random()?)?;
     file.as_file().sync_all()?;
     file.persist_noclobber(path)?;
     Ok(())

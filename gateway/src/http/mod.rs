@@ -19,13 +19,15 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
-use vaultgate_runtime::config::AuthMode;
 
 use crate::transfer::upload;
 use crate::{App, auth, mcp};
 
 /// An event stream counts only until its headers are sent; sessions bound those.
 const MAX_CALLS_IN_FLIGHT: usize = 128;
+
+/// Of what strangers may send: a form, or a client's registration.
+pub const MAX_FORM_BYTES: usize = 64 << 10;
 
 pub async fn serve(listener: TcpListener, app: Arc<App>) -> io::Result<()> {
     // With Nagle's algorithm on, a client that delays its ACKs waits 40 ms for each answer.
@@ -44,11 +46,10 @@ fn router(app: Arc<App>) -> Router {
         .load_shed()
         .layer(GlobalConcurrencyLimitLayer::new(MAX_CALLS_IN_FLIGHT));
 
-    let mut router = Router::new().without_v07_checks().route(&app.config.mcp_path, any(mcp::endpoint).layer(guards));
-    if app.config.auth == AuthMode::Open {
-        router = router.merge(auth::open::routes(app.config.base()));
-    }
-    router
+    Router::new()
+        .without_v07_checks()
+        .route(&app.config.mcp_path, any(mcp::endpoint).layer(guards))
+        .merge(app.auth.routes(&app.config))
         // Its token is its credential, and the vault service bounds how many run.
         .route(&format!("{}{{token}}", upload::PREFIX), any(upload::put))
         .fallback((StatusCode::NOT_FOUND, "not found"))

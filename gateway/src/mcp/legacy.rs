@@ -11,6 +11,7 @@ use super::message::{Answer, Fault, Request};
 use super::sessions::InUse;
 use super::{Exchange, Outcome, PROTOCOL_VERSION, SESSION_ID, methods, refuse, reply};
 use crate::audit;
+use crate::auth::Refusal;
 use crate::http::{header, json_error};
 
 /// The one revision that has batches. It is also what a request without a version header means.
@@ -85,7 +86,7 @@ pub fn open_stream(mut exchange: Exchange) -> Outcome {
     exchange.check_version()?;
     let session = exchange.session()?;
     let (id, end) = (session.id.clone(), exchange.app.sessions.replace_stream(&session));
-    Ok(([(SESSION_ID, id)], reply::open_stream(None, end, session)).into_response())
+    Ok(([(SESSION_ID, id)], reply::open_stream(None, exchange.until(end), session)).into_response())
 }
 
 pub fn end_session(mut exchange: Exchange) -> Outcome {
@@ -134,6 +135,11 @@ impl Exchange {
             return refuse(json_error(StatusCode::NOT_FOUND, "session not found"));
         };
         (self.audit.session, self.client) = (audit::session_prefix(&session.id), session.client.clone());
+        if session.user != self.identity.user {
+            let refusal = Refusal::forbidden("session belongs to another user");
+            audit::session_refused(&self.audit, refusal.reason);
+            return refuse(refusal.answer(&self.app.config));
+        }
         Ok(session)
     }
 

@@ -4,7 +4,6 @@ use rmcp::model::{
     CallToolResult, ContentBlock, ErrorCode, Implementation, ListToolsResult, ServerCapabilities, ServerResult,
 };
 use serde_json::{Map, Value};
-use vaultgate_proto::Caller;
 
 use super::Exchange;
 use super::message::Fault;
@@ -40,7 +39,7 @@ impl Exchange {
         Ok(match method {
             "tools/call" => ServerResult::CallToolResult(self.call_tool(params, modern).await?),
             "tools/list" => {
-                ServerResult::ListToolsResult(ListToolsResult::with_all_items(self.app.tools.list(self.identity.role)))
+                ServerResult::ListToolsResult(ListToolsResult::with_all_items(self.app.tools.list(&self.identity)))
             }
             "prompts/list" => ServerResult::ListPromptsResult(Default::default()),
             "resources/list" => ServerResult::ListResourcesResult(Default::default()),
@@ -56,9 +55,7 @@ impl Exchange {
             (Some(Value::String(name)), None | Some(Value::Null)) => (name, Map::new()),
             _ => return invalid("tools/call needs a string name, and an object as its arguments".into()),
         };
-        let (user, role) = (self.identity.user.clone(), self.identity.role.into());
-        let caller = Caller { user, role, client: self.client.clone(), vault: None, address: self.audit.address() };
-        let message = match self.app.tools.call(caller, &self.audit, &name, arguments).await {
+        let message = match self.app.tools.call(&self.identity, self.caller(), &self.audit, &name, arguments).await {
             Ok(content) => {
                 let mut result = CallToolResult::success(content);
                 result.is_error = None;

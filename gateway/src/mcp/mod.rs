@@ -18,6 +18,8 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use vaultgate_proto::Caller;
 
 pub use self::sessions::Sessions;
 use crate::auth::Identity;
@@ -72,6 +74,18 @@ impl Exchange {
                 StatusCode::METHOD_NOT_ALLOWED,
                 [(ALLOW, if has_sessions { "GET, POST, DELETE" } else { "POST" })],
             )),
+        }
+    }
+
+    fn caller(&self) -> Caller {
+        self.identity.caller(&self.client, self.audit.address())
+    }
+
+    /// When an event stream must end: with `end`, or when its user's access does.
+    fn until(&self, end: CancellationToken) -> impl Future<Output = ()> + use<> {
+        let (app, caller) = (self.app.clone(), self.caller());
+        async move {
+            end.run_until_cancelled(app.auth.revoked(&caller)).await;
         }
     }
 

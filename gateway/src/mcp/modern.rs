@@ -125,5 +125,5 @@ fn listen(exchange: &Exchange, id: &Value) -> Outcome {
     let params = json!({"_meta": {SUBSCRIPTION_KEY: id}, "notifications": {}});
     let acknowledged =
         json!({"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params": params});
-    Ok(reply::open_stream(Some(reply::event(&acknowledged)), exchange.app.closing.clone(), place))
+    Ok(reply::open_stream(Some(reply::event(&acknowledged)), exchange.until(exchange.app.closing.clone()), place))
 }

@@ -9,7 +9,6 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream::{self, StreamExt};
 use serde::Serialize;
-use tokio_util::sync::CancellationToken;
 
 /// Proxies commonly drop a connection that is silent for 30 to 100 seconds.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -36,11 +35,15 @@ pub fn events(body: impl Into<Body>) -> Response {
 
 /// A stream that stays open until `end`, and keeps `held` for as long. It opens with `first`, or with a comment
 /// so that proxies pass the headers on.
-pub fn open_stream(first: Option<Vec<u8>>, end: CancellationToken, held: impl Send + 'static) -> Response {
+pub fn open_stream(
+    first: Option<Vec<u8>>,
+    end: impl Future<Output = ()> + Send + 'static,
+    held: impl Send + 'static,
+) -> Response {
     let keep_alives = stream::unfold(held, |held| async {
         tokio::time::sleep(KEEP_ALIVE).await;
         Some((COMMENT.to_vec(), held))
     });
-    let body = stream::iter([first.unwrap_or(COMMENT.to_vec())]).chain(keep_alives.take_until(end.cancelled_owned()));
+    let body = stream::iter([first.unwrap_or(COMMENT.to_vec())]).chain(keep_alives.take_until(end));
     events(Body::from_stream(body.map(Ok::<_, Infallible>)))
 }

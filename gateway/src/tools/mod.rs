@@ -19,13 +19,14 @@ use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 use rmcp::model::ContentBlock;
 use serde_json::{Map, Value};
-use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role};
+use vaultgate_proto::{Caller, Error, ErrorCode, Result};
 use vaultgate_runtime::config::Config;
 use vaultgate_runtime::text::nearest;
 
 pub use self::reference::reference;
 use self::tool::{Call, Shared, Tool};
 use crate::audit;
+use crate::auth::Identity;
 use crate::transfer::Fetcher;
 use crate::vault_client::VaultClient;
 
@@ -43,7 +44,7 @@ pub enum Refusal {
 }
 
 fn declared() -> Vec<Tool> {
-    reading::tools().into_iter().chain([setup::tool()]).chain(writing::tools()).chain(files::tools()).collect()
+    reading::tools().into_iter().chain(setup::tools()).chain(writing::tools()).chain(files::tools()).collect()
 }
 
 impl Toolbox {
@@ -69,12 +70,13 @@ impl Toolbox {
         })
     }
 
-    pub fn list(&self, role: Role) -> Vec<rmcp::model::Tool> {
-        self.tools.iter().filter(|tool| tool.allows(role)).map(Tool::listing).collect()
+    pub fn list(&self, identity: &Identity) -> Vec<rmcp::model::Tool> {
+        self.tools.iter().filter(|tool| tool.permit(identity).is_ok()).map(Tool::listing).collect()
     }
 
     pub async fn call(
         &self,
+        identity: &Identity,
         caller: Caller,
         context: &audit::Context,
         name: &str,
@@ -91,7 +93,10 @@ impl Toolbox {
             record.finish(Some(&unknown));
             return Err(Refusal::UnknownTool(unknown));
         };
-        let outcome = self.dispatch(tool, caller, context, arguments).await;
+        let outcome = match tool.permit(identity) {
+            Ok(()) => self.dispatch(tool, caller, context, arguments).await,
+            Err(refusal) => Err(refusal),
+        };
         record.finish(outcome.as_ref().err());
         outcome.map_err(Refusal::Failed)
     }
@@ -103,9 +108,6 @@ impl Toolbox {
         context: &audit::Context,
         mut arguments: Map<String, Value>,
     ) -> Result<Vec<ContentBlock>> {
-        if !tool.allows(caller.role()) {
-            return Err(Error::read_only());
-        }
         arguments.retain(|_, value| !value.is_null());
         let sent = tool.arguments.survey(&arguments);
         if !sent.is_complete() {
@@ -124,8 +126,11 @@ impl Toolbox {
     }
 
     async fn incomplete(&self, tool: &Tool, sent: &arguments::Sent<'_>, caller: &Caller) -> Error {
-        let vaults =
-            if sent.lacks_vault { self.shared.vaults.vaults(caller).await.unwrap_or_default() } else { Vec::new() };
+        let vaults = if sent.lacks_vault { self.shared.vaults.vaults(caller).await.ok() } else { None };
+        if vaults.as_ref().is_some_and(Vec::is_empty) {
+            return Error::new(ErrorCode::NotFound, "This account has no vault. The server's owner can give it one.");
+        }
+        let vaults = vaults.unwrap_or_default();
         let names: Vec<&str> = vaults.iter().map(|vault| vault.name.as_str()).collect();
         tool.arguments.complaint(tool.name, sent, &names)
     }

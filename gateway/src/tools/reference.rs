@@ -10,7 +10,7 @@ const INTRODUCTION: &str = "\
 
 These are the descriptions that an agent sees. [Notes and links](notes.md) has the rules behind them.
 
-- Every tool but list-vaults and get-setup-status also takes `vault`, which may be left out when there is one vault. `*` marks a required argument.
+- Every tool but list-vaults, whoami and get-setup-status also takes `vault`, which may be left out when there is one vault. `*` marks a required argument.
 - A failed call is a result with `isError`. Its text says what to send instead, and the vault is as it was.
 - A list stays under 45,000 characters. If it is cut, its last line gives the `offset` to go on from.
 - A write's second text item has the file's new `Last-Modified:` and the `Change:` id in the journal.

@@ -1,7 +1,8 @@
-//! get-setup-status: tells an agent which skills go with this server.
+//! The tools that are about the connection, not about a vault.
 
 use rmcp::model::ContentBlock;
-use vaultgate_proto::{ListVaultsRequest, Result};
+use vaultgate_proto::{ListVaultsRequest, Result, Role};
+use vaultgate_runtime::text::one_line;
 
 use super::render;
 use super::tool::{Call, Effect, Tool};
@@ -30,10 +31,32 @@ Every tool works without the skills. To upload, get the size with `wc -c` and th
 and run the curl command that it returns. If read-file gives you a name and a hash but no content, your client dropped \
 the file: say so, and do not guess at it.";
 
-pub fn tool() -> Tool {
-    let description = "Give this server's version, the optional skills that help with attachments, how the user installs \
-                       them, and how to manage without. Call it before your first upload, or when asked about set-up.";
-    Tool::custom("get-setup-status", Effect::Reads, description, status).without_vault()
+pub fn tools() -> [Tool; 2] {
+    [
+        Tool::custom(
+            "get-setup-status",
+            Effect::Reads,
+            "Give this server's version, the optional skills that help with attachments, how the user installs them, \
+             and how to manage without. Call it before your first upload, or when asked about set-up.",
+            status,
+        ),
+        Tool::custom("whoami", Effect::Reads, "Give your user, role, client, and access to each vault.", whoami),
+    ]
+    .map(Tool::without_vault)
+}
+
+async fn whoami(Call { shared, caller, .. }: Call, _: ListVaultsRequest) -> Result<Vec<ContentBlock>> {
+    let vaults = shared.vaults.vaults(&caller).await?;
+    let named = |name: &str, otherwise: &str| one_line(if name.is_empty() { otherwise } else { name }).into_owned();
+    let facts = [
+        format!("User: {}", named(&caller.user, "anyone (this server has no sign-in)")),
+        format!("Role: {}", if caller.role() == Role::Full { "full" } else { "read-only" }),
+        format!("Client: {}", named(&caller.client, "unnamed")),
+        format!("Vaults: {}", vaults.len()),
+    ];
+    let vaults =
+        vaults.iter().map(|vault| format!("  - {} ({})", vault.name, if vault.writable { "write" } else { "read" }));
+    Ok(render::list(facts.into_iter().chain(vaults), None, ""))
 }
 
 async fn status(_: Call, _: ListVaultsRequest) -> Result<Vec<ContentBlock>> {

@@ -8,11 +8,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tonic::{Request, Status};
-use vaultgate_proto::{Caller, Error, Result, Role};
+use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role};
 use vaultgate_runtime::config::GatewayConfig;
 
 use super::arguments::Arguments;
 use crate::audit;
+use crate::auth::Identity;
 use crate::transfer::Fetcher;
 use crate::vault_client::{Rpc, VaultClient, explain};
 
@@ -127,8 +128,18 @@ impl Tool {
         Self { arguments: self.arguments.refusing(argument, advice), ..self }
     }
 
-    pub fn allows(&self, role: Role) -> bool {
-        self.effect == Effect::Reads || role == Role::Full
+    pub fn permit(&self, identity: &Identity) -> Result<()> {
+        if self.effect != Effect::Reads && identity.role != Role::Full {
+            Err(Error::read_only())
+        } else if self.open_world && !identity.may_fetch {
+            let advice = "To allow that, the user connects this client again and ticks the box for downloads.";
+            Err(Error::new(
+                ErrorCode::Denied,
+                format!("Access denied: this connection may not download files. {advice}"),
+            ))
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn run(&self, call: Call, arguments: Map<String, Value>) -> Result<Vec<ContentBlock>> {

@@ -26,7 +26,7 @@ impl Guard {
     pub fn check(&self, address: IpAddr) -> Result<()> {
         let is_in = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&address.to_canonical()));
         if is_in(&REFUSED) && !is_in(&self.also_allowed) {
-            let advice = "Only public addresses can be fetched, and those in the server's fetchAllowAddresses";
+            let advice = "Only public addresses can be fetched; fetch-file also reaches those in fetchAllowAddresses";
             return Err(Error::invalid(format!("URL resolves to a disallowed address. {advice}")));
         }
         Ok(())

@@ -1,14 +1,17 @@
-//! Downloads a URL into a [`Sink`].
+//! Downloads: a file into a [`Sink`], or a small JSON document.
 
 use std::error::Error as _;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use anyhow::{Context, anyhow, ensure};
+use http_body_util::{BodyExt, Limited};
 use ipnet::IpNet;
-use reqwest::header::{CONTENT_ENCODING, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_ENCODING, LOCATION};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Response};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use serde_json::Value;
 use url::{Host, Url};
 use vaultgate_proto::{Error, ErrorCode, Result};
 
@@ -17,6 +20,8 @@ use super::address::Guard;
 use crate::http::header;
 
 const MAX_REDIRECTS: usize = 5;
+const MAX_DOCUMENT_BYTES: usize = 64 << 10;
+const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Fetcher {
     guard: Guard,
@@ -48,18 +53,27 @@ impl Fetcher {
         tokio::time::timeout(timeout, download).await.map_err(late)?
     }
 
+    /// It follows no redirect.
+    pub async fn document(&self, url: Url) -> anyhow::Result<Value> {
+        small_json(self.get(&url)?).await
+    }
+
+    fn get(&self, url: &Url) -> Result<RequestBuilder> {
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(Error::invalid("URL scheme must be http or https"));
+        }
+        // An address in the URL never reaches the resolver.
+        match url.host() {
+            Some(Host::Ipv4(address)) => self.guard.check(IpAddr::V4(address))?,
+            Some(Host::Ipv6(address)) => self.guard.check(IpAddr::V6(address))?,
+            _ => {}
+        }
+        Ok(self.client()?.get(url.clone()))
+    }
+
     async fn follow(&self, mut url: Url) -> Result<Response> {
         for _ in 0..=MAX_REDIRECTS {
-            if !matches!(url.scheme(), "http" | "https") {
-                return Err(Error::invalid("URL scheme must be http or https"));
-            }
-            // An address in the URL never reaches the resolver.
-            match url.host() {
-                Some(Host::Ipv4(address)) => self.guard.check(IpAddr::V4(address))?,
-                Some(Host::Ipv6(address)) => self.guard.check(IpAddr::V6(address))?,
-                _ => {}
-            }
-            let response = self.client()?.get(url.clone()).send().await.map_err(failed)?;
+            let response = self.get(&url)?.send().await.map_err(failed)?;
             let location = response.headers().get(LOCATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
             // The client takes this header off once it has undone gzip.
             let is_encoded = header(response.headers(), CONTENT_ENCODING).is_some_and(|name| name != "identity");
@@ -77,10 +91,17 @@ impl Fetcher {
     fn client(&self) -> Result<&Client> {
         // A proxy would resolve names itself, out of the guard's sight.
         let builder = || Client::builder().no_proxy().redirect(Policy::none()).pool_max_idle_per_host(0);
-        let agent = concat!("vaultgate/", env!("CARGO_PKG_VERSION"));
-        let build = || builder().dns_resolver(self.guard.clone()).user_agent(agent).build().map_err(failed);
+        let build = || builder().dns_resolver(self.guard.clone()).user_agent(crate::USER_AGENT).build().map_err(failed);
         self.client.get_or_init(build).as_ref().map_err(Error::clone)
     }
+}
+
+pub async fn small_json(request: RequestBuilder) -> anyhow::Result<Value> {
+    let response = request.header(ACCEPT, "application/json").timeout(DOCUMENT_TIMEOUT).send().await.map_err(failed)?;
+    ensure!(response.status() == StatusCode::OK, "Request failed with status {}", response.status().as_u16());
+    let body = Limited::new(reqwest::Body::from(response), MAX_DOCUMENT_BYTES).collect().await;
+    let body = body.map_err(|_| anyhow!("The answer is cut short, or over {MAX_DOCUMENT_BYTES} bytes"))?;
+    serde_json::from_slice(&body.to_bytes()).context("The answer is not JSON")
 }
 
 fn invalid_url(error: url::ParseError) -> Error {

@@ -5,5 +5,5 @@ mod fetch;
 mod sink;
 pub mod upload;
 
-pub use self::fetch::Fetcher;
+pub use self::fetch::{Fetcher, small_json};
 pub use self::sink::Sink;

@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 use tonic::Streaming;
 use vaultgate_proto::piece::Kind;
 use vaultgate_proto::receipt::Kind as ReceiptKind;
-use vaultgate_proto::{Caller, End, Error, Piece, Placed, Receipt, Result, Ticket};
+use vaultgate_proto::{Caller, Error, Nothing, Piece, Placed, Receipt, Result, Ticket};
 
 use crate::vault_client::{Rpc, explain};
 
@@ -47,7 +47,7 @@ impl Sink {
     /// The last receipt.
     pub async fn end(mut self) -> Result<ReceiptKind> {
         // If it has stopped listening, its receipt says why.
-        let _ = self.pieces.send(Kind::End(End {})).await;
+        let _ = self.pieces.send(Kind::End(Nothing {})).await;
         self.receipt(true).await
     }
 

@@ -78,13 +78,23 @@ async fn receive(app: &App, context: &Context, parts: &Parts, body: Body) -> Res
         _ => refusal(StatusCode::SERVICE_UNAVAILABLE, error.message),
     })?;
     let upload = upload.unwrap_or_default();
+    let reserver = upload.caller.clone().unwrap_or_default();
+    if !app.auth.still_admits(&reserver) {
+        return Err(plain(StatusCode::NOT_FOUND, "not found"));
+    }
     check_head(&app.config, context, parts, &upload)?;
     if busy {
         return Err(refusal(StatusCode::SERVICE_UNAVAILABLE, "too many uploads are running; reserve again shortly"));
     }
 
     // Reading the body is what sends `100 Continue`.
-    pump(&app.config, body, &mut sink, &upload).await?;
+    tokio::select! {
+        pumped = pump(&app.config, body, &mut sink, &upload) => pumped?,
+        () = app.auth.revoked(&reserver) => return Err(access_denied()),
+    }
+    if !app.auth.still_admits(&reserver) {
+        return Err(access_denied());
+    }
     match sink.end().await.map_err(|error| not_placed(error, &upload))? {
         ReceiptKind::Placed(placed) => {
             audit::upload_placed(context, &upload, &placed);
@@ -143,13 +153,17 @@ async fn pump(config: &GatewayConfig, body: Body, sink: &mut Sink, upload: &Uplo
     }
 }
 
+fn access_denied() -> Refusal {
+    refusal(StatusCode::FORBIDDEN, "Access denied")
+}
+
 fn short(upload: &Upload) -> Refusal {
     refusal(StatusCode::BAD_REQUEST, format!("the body is shorter than the {} bytes reserved", upload.size))
 }
 
 fn not_placed(error: Error, upload: &Upload) -> Refusal {
     match error.code {
-        ErrorCode::Denied | ErrorCode::ReadOnly => refusal(StatusCode::FORBIDDEN, "Access denied"),
+        ErrorCode::Denied | ErrorCode::ReadOnly => access_denied(),
         ErrorCode::AlreadyExists | ErrorCode::Conflict | ErrorCode::NotFound | ErrorCode::Invalid => {
             Refusal { details: Some(json!({"path": upload.path})), ..refusal(StatusCode::CONFLICT, error.message) }
         }

@@ -19,7 +19,7 @@ use super::{Image, Trashed};
 use crate::policy::{CheckedPath, is_in_trash};
 use crate::store::{Birth, Store};
 
-const VERSION: i64 = 1;
+const FORMATS: [&str; 1] = [include_str!("journal.sql")];
 
 /// A larger image is streamed to a file of its own.
 const MAX_INLINE_BYTES: u64 = 1 << 20;
@@ -239,14 +239,7 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
     let database = Connection::open(path)?;
     // The state folder is locked already, so SQLite can skip its own locks and shared memory.
     database.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")?;
-    match database.pragma_query_value(None, "user_version", |row| row.get(0))? {
-        0 => database.execute_batch(&format!(
-            "BEGIN; {} PRAGMA user_version = {VERSION}; COMMIT",
-            include_str!("journal.sql")
-        ))?,
-        VERSION => {}
-        newer => bail!("it has format {newer}, from a later vaultgate. Upgrade vaultgate"),
-    }
+    vaultgate_runtime::database::migrate(&database, &FORMATS)?;
     Ok(database)
 }
 

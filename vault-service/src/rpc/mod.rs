@@ -10,16 +10,17 @@ use tokio::net::UnixListener;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tonic::codegen::tokio_stream::wrappers::UnixListenerStream;
+use tonic::metadata::MetadataMap;
 use tonic::transport::Server;
 use tonic::{Request, Response, Status};
 use vaultgate_proto::vault_service_server::VaultServiceServer;
-use vaultgate_proto::{Caller, Change, Error, MAX_REQUEST_BYTES, Result, Role};
-use vaultgate_runtime::config::Config;
+use vaultgate_proto::{Caller, Change, Error, MAX_REQUEST_BYTES, Result};
+use vaultgate_runtime::config::{Access, Config};
 use vaultgate_runtime::process::{GRACE, Stop};
 
 use crate::ops::{Call, Limits, ReadOperation, TOO_SLOW_INLINE, WriteOperation};
 use crate::transfer::Transfers;
-use crate::vaults::Vaults;
+use crate::vaults::{Vault, Vaults};
 
 type Answer<T> = std::result::Result<Response<T>, Status>;
 
@@ -28,7 +29,6 @@ struct Service {
     vaults: Arc<Vaults>,
     transfers: Arc<Transfers>,
     limits: Limits,
-    read_only: bool,
     closing: CancellationToken,
 }
 
@@ -40,8 +40,7 @@ pub async fn serve(
     stop: Stop,
 ) -> anyhow::Result<()> {
     let (limits, closing) = (Limits::of(config), CancellationToken::new());
-    let service =
-        Service { vaults, transfers: transfers.into(), limits, read_only: config.read_only, closing: closing.clone() };
+    let service = Service { vaults, transfers: transfers.into(), limits, closing: closing.clone() };
 
     let server = Server::builder().serve_with_incoming_shutdown(
         VaultServiceServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES),
@@ -67,8 +66,7 @@ impl Service {
         request: Request<Q>,
         act: ReadOperation<Q, R>,
     ) -> Answer<R> {
-        let caller = Caller::from_metadata(request.metadata())?;
-        let vault = self.vaults.get(caller.vault.as_deref()).await?;
+        let (_, vault) = self.admit(request.metadata(), Access::Read).await?;
         let (call, request) = (Call { vault, limits: self.limits, inline: true }, request.into_inner());
         let inline = if call.vault.index.is_being_updated() { Err(TOO_SLOW_INLINE) } else { act(&call, &request) };
         let reply = match inline {
@@ -80,10 +78,11 @@ impl Service {
         Ok(Response::new(reply?))
     }
 
-    /// The caller, if they may write.
-    fn writer<Q>(&self, request: &Request<Q>) -> Result<Caller> {
-        let caller = Caller::from_metadata(request.metadata())?;
-        if self.read_only || caller.role() != Role::Full { Err(Error::read_only()) } else { Ok(caller) }
+    /// The caller, with their vault's name filled in, and that vault.
+    async fn admit(&self, metadata: &MetadataMap, needed: Access) -> Result<(Caller, Arc<Vault>)> {
+        let caller = Caller::from_metadata(metadata)?;
+        let vault = self.vaults.get(&caller, needed).await?;
+        Ok((Caller { vault: Some(vault.name.clone()), ..caller }, vault))
     }
 
     /// Writers queue for the journal. Once one has it, a caller that leaves cannot stop the commit.
@@ -93,8 +92,7 @@ impl Service {
         request: Request<Q>,
         plan: WriteOperation<Q>,
     ) -> Answer<Change> {
-        let caller = self.writer(&request)?;
-        let vault = self.vaults.get(caller.vault.as_deref()).await?;
+        let (caller, vault) = self.admit(request.metadata(), Access::Write).await?;
         let mut journal = vault.folder.journal.clone().lock_owned().await;
         let (call, request) = (Call { vault, limits: self.limits, inline: false }, request.into_inner());
         Ok(Response::new(off_thread(move || call.write(&mut journal, &caller, tool, &request, plan)).await?))

@@ -7,6 +7,7 @@ use tonic::{Request, Response, Status, Streaming};
 use vaultgate_proto::piece::Kind;
 use vaultgate_proto::receipt::Kind as ReceiptKind;
 use vaultgate_proto::{Error, ErrorCode, MAX_REQUEST_BYTES, Piece, Receipt, Reservation, Ticket, Upload};
+use vaultgate_runtime::config::Access;
 
 use super::{Answer, Service};
 use crate::ops::ReadOperation;
@@ -21,8 +22,7 @@ impl Service {
         request: Request<Q>,
         check: ReadOperation<Q, Upload>,
     ) -> Answer<Reservation> {
-        let mut caller = self.writer(&request)?;
-        caller.vault = Some(self.vaults.get(caller.vault.as_deref()).await?.name.clone());
+        let (caller, _) = self.admit(request.metadata(), Access::Write).await?;
         let upload = Upload { caller: Some(caller), ..self.read(request, check).await?.into_inner() };
         let reservations = &self.transfers.reservations;
         let token = reservations.add(upload.clone(), Instant::now())?;
@@ -40,7 +40,7 @@ impl Service {
                 (upload, tool, Some(self.transfers.place_for_upload()))
             }
             Some(Kind::NewFile(file)) => {
-                let caller = self.writer(&request)?;
+                let (caller, _) = self.admit(request.metadata(), Access::Write).await?;
                 let (tool, size) = if file.fetched {
                     ("fetch-file", self.limits.fetch_bytes)
                 } else {

@@ -4,6 +4,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 use vaultgate_proto::vault_service_server::VaultService;
 use vaultgate_proto::*;
+use vaultgate_runtime::config::Access;
 
 use super::receive::Receipts;
 use super::{Answer, Service};
@@ -75,19 +76,23 @@ service! {
     }
 
     async fn query_graph(&self, request: Request<QueryGraphRequest>) -> Answer<GraphAnswer> {
-        let vault = self.vaults.get(Caller::from_metadata(request.metadata())?.vault.as_deref()).await?;
+        let (_, vault) = self.admit(request.metadata(), Access::Read).await?;
         let text = graph::query(vault, &request.get_ref().question, self.limits.graph_time).await?;
         Ok(Response::new(GraphAnswer { text }))
     }
 
     type EventsStream = BoxStream<'static, std::result::Result<Event, Status>>;
 
-    async fn events(&self, _: Request<Listen>) -> Answer<Self::EventsStream> {
+    async fn events(&self, _: Request<Nothing>) -> Answer<Self::EventsStream> {
         Ok(Response::new(self.vaults.events.listen().map(Ok).take_until(self.closing.clone().cancelled_owned()).boxed()))
     }
 
-    async fn list_vaults(&self, _: Request<ListVaultsRequest>) -> Answer<VaultList> {
-        Ok(Response::new(VaultList { vaults: self.vaults.statuses() }))
+    async fn list_vaults(&self, request: Request<ListVaultsRequest>) -> Answer<VaultList> {
+        Ok(Response::new(VaultList { vaults: self.vaults.list(&Caller::from_metadata(request.metadata())?) }))
+    }
+
+    async fn survey(&self, _: Request<Nothing>) -> Answer<VaultList> {
+        Ok(Response::new(VaultList { vaults: self.vaults.survey() }))
     }
 
     type ReadFileStream = BoxStream<'static, std::result::Result<FileChunk, Status>>;

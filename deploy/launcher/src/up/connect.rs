@@ -26,9 +26,13 @@ pub fn print(config: &Config, is_demo: bool) -> Result<()> {
     }
     let stdio = json!({"mcpServers": {"vaultgate": stdio}});
     let access = if config.read_only { " (read-only)" } else { "" };
+    let hosted = match config.gateway.auth.has_sign_in() {
+        true => format!("Claude on the web or a phone, or ChatGPT: add a custom connector with this URL\n  {url}\n\n"),
+        false => String::new(),
+    };
     let _ = writeln!(
         stdout(),
-        "vaultgate is ready at {url}{access}\n\n\
+        "vaultgate is ready at {url}{access}\n\n{hosted}\
          Claude Code:\n  {claude}\n\n\
          VS Code:\n  code --add-mcp {code}\n\n\
          Cursor, in ~/.cursor/mcp.json:\n  {cursor}\n\n\

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use vaultgate_gateway::VaultClient;
 use vaultgate_runtime::log;
-use vaultgate_runtime::process::Stop;
+use vaultgate_runtime::process::{ConfigOption, Stop};
 
 use self::child::Child;
 use self::settings::Settings;
@@ -23,13 +23,16 @@ pub struct Options {
     #[arg(value_name = "VAULT")]
     vaults: Vec<PathBuf>,
 
-    /// The config file [default: $CONFIG_PATH, or ~/.config/vaultgate.json if it exists]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigOption,
 
     /// The port to listen on [default: 3002]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
+
+    /// The https URL at which your proxy or tunnel serves this port. It turns the built-in sign-in on
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
 
     /// Offer no tool that writes
     #[arg(long)]

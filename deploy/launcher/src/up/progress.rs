@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use std::time::{Duration, Instant};
 
 use vaultgate_gateway::VaultClient;
-use vaultgate_proto::{Caller, VaultStatus};
+use vaultgate_proto::VaultStatus;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Between progress lines, where they cannot overwrite each other.
@@ -16,7 +16,7 @@ pub async fn until_indexed(client: &VaultClient) {
     let (on_terminal, mut shown) = (stderr().is_terminal(), None::<Instant>);
     let clear = if on_terminal { CLEAR_LINE } else { "" };
     loop {
-        let Ok(vaults) = client.vaults(&Caller::default()).await else {
+        let Ok(vaults) = client.survey().await else {
             tokio::time::sleep(POLL_INTERVAL).await;
             continue;
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use vaultgate_runtime::config::{Config, Source, VaultConfig, VaultsConfig, is_loopback, real_path};
+use vaultgate_runtime::config::{Access, Config, Exposed, Source, VaultConfig, VaultsConfig, is_loopback, real_path};
 use vaultgate_runtime::fold::deny_key;
 
 use super::Options;
@@ -19,7 +19,10 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(options: &Options, demo: Option<&Demo>) -> Result<Self> {
-        let mut source = Source::find(options.config.as_deref())?;
+        let mut source = options.config.source()?;
+        if let Some(url) = &options.public_url {
+            publish(&mut source, url)?;
+        }
         let configured = source.load()?;
         let mut set = |name: &str, value: String| source.variables.insert(name.to_owned(), value);
 
@@ -31,7 +34,7 @@ impl Settings {
             let mut url = configured.gateway.base_url.clone();
             let is_direct =
                 url.host_str().is_some_and(is_loopback) && url.port() == Some(configured.gateway.listen_port);
-            if is_direct && url.set_port(Some(port)).is_ok() {
+            if is_direct && options.public_url.is_none() && url.set_port(Some(port)).is_ok() {
                 set("VAULTGATE_MCP_BASE_URL", url.into());
             }
         }
@@ -51,6 +54,22 @@ impl Settings {
     }
 }
 
+/// A public server always has a sign-in: the config's own, or else the built-in one.
+fn publish(source: &mut Source, url: &str) -> Result<()> {
+    source.variables.insert("VAULTGATE_MCP_BASE_URL".into(), url.into());
+    match source.load() {
+        Ok(config) if config.gateway.auth.has_sign_in() => {}
+        Err(error) if !error.is::<Exposed>() => return Err(error),
+        _ => drop(source.variables.insert("VAULTGATE_AUTH_MODE".into(), "builtin".into())),
+    }
+    // The proxy can only be on this machine. Unless it is trusted, every stranger shares the owner's address.
+    let gateway = source.load()?.gateway;
+    if is_loopback(&gateway.listen_host) && gateway.trusted_proxies.is_empty() {
+        source.variables.insert("VAULTGATE_TRUSTED_PROXIES".into(), r#"["127.0.0.1", "::1"]"#.into());
+    }
+    Ok(())
+}
+
 fn named_vaults(folders: &[PathBuf], configured: &VaultsConfig) -> Result<BTreeMap<String, VaultConfig>> {
     let mut vaults = BTreeMap::new();
     for folder in folders {
@@ -65,6 +84,16 @@ fn named_vaults(folders: &[PathBuf], configured: &VaultsConfig) -> Result<BTreeM
     Ok(vaults)
 }
 
+/// Those who may use both vaults, each with their lesser access.
+fn common_users(one: &VaultConfig, other: &VaultConfig) -> Option<BTreeMap<String, Access>> {
+    let names = one.users.as_ref().or(other.users.as_ref())?.keys();
+    Some(
+        names
+            .filter_map(|name| Some((name.clone(), one.access(name, false).min(other.access(name, false))?)))
+            .collect(),
+    )
+}
+
 /// A folder keeps what the config denies in it, also when it is a part of a configured vault or holds one.
 fn with_policy(path: PathBuf, configured: &VaultsConfig) -> Result<VaultConfig> {
     let known = configured.vaults.iter().find(|vault| real_path(&vault.path) == path);
@@ -76,6 +105,10 @@ fn with_policy(path: PathBuf, configured: &VaultsConfig) -> Result<VaultConfig> 
         let root = real_path(&other.path);
         let relative =
             |inner: &Path, outer: &Path| Some(inner.strip_prefix(outer).ok()?.to_string_lossy().into_owned());
+        // Another name for the same folder has users of its own.
+        if known.is_none() && (root.starts_with(&vault.path) || vault.path.starts_with(&root)) {
+            vault.users = common_users(&vault, other);
+        }
         if let Some(prefix) = relative(&root, &vault.path) {
             vault.deny_paths.extend(other.deny_paths.iter().map(|entry| format!("{prefix}/{entry}")));
             vault.deny_binary_paths.extend(other.deny_binary_paths.iter().map(|entry| format!("{prefix}/{entry}")));

@@ -37,7 +37,7 @@ const FILE_ACCESS: [&str; 4] = ["std::fs", "rustix::fs", "tokio::fs", "notify::"
 fn the_gateway_cannot_open_a_vault() {
     let needed = dependencies("vaultgate-gateway");
     assert!(needed.contains(&"tonic".into()) && !needed.contains(&"vaultgate-vault".into()));
-    assert_eq!(users_of("gateway/src", &FILE_ACCESS), ["auth/token.rs"]);
+    assert_eq!(users_of("gateway/src", &FILE_ACCESS), ["auth/accounts/mod.rs", "auth/token.rs"]);
     assert_eq!(users_of("gateway/src", &["config.service", "VaultConfig", "check_vaults"]), [""; 0]);
 }
 

@@ -17,7 +17,7 @@ fn site() -> Server {
             _ if path == "/to-other-address" => redirect(format!("http://127.0.0.2:{port}/hops/0")),
             _ if path == "/to-file" => redirect("file:///nothing".into()),
             _ if path == "/to-accent" => redirect("/gzip/café".into()),
-            _ if path == "/gzip/caf%c3%a9" => {
+            _ if path == "/gzip/caf%C3%A9" => {
                 let hello = hex::decode("1f8b0800000000000203cb48cdc9c9070086a6103605000000").unwrap();
                 return stream.write_all(&[b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", &hello[..]].concat());
             }

@@ -2,8 +2,10 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod accounts;
 mod architecture;
 mod audit;
+mod browser;
 mod clients;
 mod compatibility;
 mod durability;
@@ -14,8 +16,10 @@ mod graph;
 mod http;
 mod launcher;
 mod moves;
+mod oauth;
 mod policy;
 mod protocol;
+mod providers;
 mod reading;
 mod search;
 mod shim;

@@ -169,10 +169,10 @@ fn every_failure_is_answered_and_no_write_is_sent_twice() {
                 "application/json",
                 "{\n\"id\": \"shim\", \"result\": {\"protocolVersion\": \"2025-06-18\"}}",
             ),
-            _ if request.starts_with("get") && request.contains("last-event-id: 5") => {
+            _ if request.starts_with("GET") && request.contains("last-event-id: 5") => {
                 respond("405 No", "text/plain", "")
             }
-            _ if request.starts_with("get") => {
+            _ if request.starts_with("GET") => {
                 respond("200 OK", "text/event-stream", "id: 5\r\ndata: {\"method\":\r\ndata: \"hi\"}\r\n\r\n")
             }
             _ if request.contains("\"expired\"") => respond("404 No", "text/plain", ""),

@@ -9,6 +9,20 @@ fn names(tools: &[Value]) -> Vec<&str> {
     tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect()
 }
 
+/// Arguments of the right types for a listed tool, so that a test can call every one.
+pub fn required_arguments(tool: &Value) -> Value {
+    let schema = &tool["inputSchema"];
+    let sample = |name: &str, property: &Value| match property["type"].as_str() {
+        _ if property["enum"].is_array() => property["enum"][0].clone(),
+        Some("array") => json!(["a"]),
+        Some("integer") => json!(1),
+        _ if name.to_lowercase().ends_with("sha256") => json!("0".repeat(64)),
+        _ => json!("a"),
+    };
+    let names = schema["required"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
+    Value::Object(names.map(|name| (name.to_owned(), sample(name, &schema["properties"][name]))).collect())
+}
+
 #[test]
 fn the_reference_page_is_current() {
     let page = repository().join("docs/tools.md");

@@ -12,15 +12,15 @@ use sha2::{Digest, Sha256};
 
 use crate::support::{App, Client, Home, eventually, file_map, files_in, repository};
 
-fn hash(bytes: impl AsRef<[u8]>) -> String {
+pub fn hash(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-fn url_in(reservation: &str) -> String {
+pub fn url_in(reservation: &str) -> String {
     reservation.lines().nth(1).unwrap().strip_prefix("URL: ").unwrap().to_owned()
 }
 
-fn describing(path: &str, bytes: &[u8]) -> Value {
+pub fn describing(path: &str, bytes: &[u8]) -> Value {
     json!({"filename": path, "size": bytes.len(), "sha256": hash(bytes).to_uppercase()})
 }
 
@@ -34,13 +34,13 @@ fn replacing(app: &App, path: &str, bytes: &[u8]) -> Value {
     arguments
 }
 
-fn put(url: &str, body: &[u8]) -> (u16, String) {
+pub fn put(url: &str, body: &[u8]) -> (u16, String) {
     let response = Client::new(url, None).http(Method::PUT).body(body.to_vec()).send().unwrap();
     (response.status().as_u16(), response.text().unwrap())
 }
 
 /// Sends only the head of a request.
-fn begin(app: &App, url: &str, method: &str, headers: &str) -> BufReader<TcpStream> {
+pub fn begin(app: &Home, url: &str, method: &str, headers: &str) -> BufReader<TcpStream> {
     let mut stream = TcpStream::connect(("127.0.0.1", app.port)).unwrap();
     let path = &url[url.find("/up/").unwrap()..];
     write!(stream, "{method} {path} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n{headers}\r\n\r\n").unwrap();
@@ -48,7 +48,7 @@ fn begin(app: &App, url: &str, method: &str, headers: &str) -> BufReader<TcpStre
 }
 
 /// The next status and its headers.
-fn head(stream: &mut BufReader<TcpStream>) -> String {
+pub fn head(stream: &mut BufReader<TcpStream>) -> String {
     let lines = stream.lines().map(Result::unwrap).take_while(|line| !line.is_empty());
     lines.collect::<Vec<_>>().join("\n").replace("HTTP/1.1 ", "")
 }

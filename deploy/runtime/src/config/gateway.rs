@@ -7,10 +7,11 @@ use anyhow::Result;
 use ipnet::IpNet;
 use url::Url;
 
+use super::auth::AuthMode;
 use super::section::{POSITIVE, Section};
 
 /// First path segments that other routes use.
-const RESERVED_SEGMENTS: [&str; 5] = ["up", ".well-known", "authorize", "token", "register"];
+const RESERVED_SEGMENTS: [&str; 7] = ["up", ".well-known", "authorize", "token", "register", "revoke", "account"];
 
 #[derive(Debug, Clone)]
 pub struct GatewayConfig {
@@ -37,16 +38,9 @@ pub struct GatewayConfig {
     pub upload_network_prefix: u8,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum AuthMode {
-    /// One generated bearer token.
-    Token,
-    /// No check at all.
-    Open,
-}
-
 impl GatewayConfig {
-    pub(super) fn read(root: &mut Section) -> Result<(Self, Option<AuthMode>)> {
+    /// Also returns whether a mode was chosen.
+    pub(super) fn read(root: &mut Section) -> Result<(Self, bool)> {
         let listen_port = root.integer("listenPort", 3002, 1..=u16::MAX.into())? as u16;
         let listen_host = root.text("listenHost")?.map_or("127.0.0.1".into(), |host| host.trim().to_owned());
         let default_host = match listen_host.as_str() {
@@ -58,7 +52,9 @@ impl GatewayConfig {
         let base_url = web_url(&base_url).map_err(|fix| root.error("mcpBaseUrl", fix))?;
         let mcp_path = root.text("mcpPath")?.unwrap_or("/mcp".into());
         check_mcp_path(&mcp_path).map_err(|fix| root.error("mcpPath", fix))?;
-        let auth = root.section("auth")?.map(read_auth).transpose()?;
+        let endpoint = format!("{}{mcp_path}", base_url.as_str().trim_end_matches('/'));
+        let auth = root.section("auth")?.map(|auth| AuthMode::read(auth, endpoint)).transpose()?;
+        let has_auth = auth.is_some();
 
         let config = Self {
             listen_host,
@@ -83,7 +79,24 @@ impl GatewayConfig {
         if (1..16).contains(&config.upload_network_prefix) {
             return Err(root.error("uploadNetworkPrefix", "must be 0 (no check), or from 16 to 32"));
         }
-        Ok((config, auth))
+        config.check_base_url().map_err(|fix| root.error("mcpBaseUrl", fix))?;
+        Ok((config, has_auth))
+    }
+
+    /// Passwords and tokens must not cross a network in the clear.
+    fn check_base_url(&self) -> Result<(), &'static str> {
+        let is_builtin = matches!(self.auth, AuthMode::Builtin { .. });
+        // In a container, a port that is published on loopback is listened for on every address.
+        let stays_here = if is_builtin { is_loopback_url(&self.base_url) } else { self.is_local() };
+        if self.auth.has_sign_in() && self.base_url.scheme() != "https" && !stays_here {
+            Err(
+                "must be https when people sign in. Give the URL of your proxy or tunnel, such as https://notes.example",
+            )
+        } else if is_builtin && self.base_url.path() != "/" {
+            Err("must have no path in mode builtin. Give only the scheme and the host, such as https://notes.example")
+        } else {
+            Ok(())
+        }
     }
 
     /// `mcpBaseUrl` without a final slash.
@@ -105,22 +118,11 @@ pub fn is_loopback(host: &str) -> bool {
     ["localhost", "127.0.0.1", "::1", "[::1]"].iter().any(|name| host.eq_ignore_ascii_case(name))
 }
 
-fn read_auth(mut auth: Section) -> Result<AuthMode> {
-    let mode = auth.text("mode")?;
-    if auth.text("issuer")?.is_some() {
-        let fix = r#"signing in through an identity provider is not supported. Replace auth with {"mode": "token"}"#;
-        return Err(auth.error("issuer", fix));
-    }
-    let fix = auth.error("mode", r#"must be "token" (one generated bearer token) or "open" (no check at all)"#);
-    auth.finish()?;
-    match mode.as_deref() {
-        Some("token") => Ok(AuthMode::Token),
-        Some("open") => Ok(AuthMode::Open),
-        _ => Err(fix),
-    }
+pub fn is_loopback_url(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https") && url.host_str().is_some_and(is_loopback)
 }
 
-fn web_url(text: &str) -> Result<Url, &'static str> {
+pub(super) fn web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let plain = |url: &Url| url.username().is_empty() && url.query().is_none() && url.fragment().is_none();
     url.filter(plain).ok_or("must be a scheme and a host, such as https://notes.example")
@@ -133,7 +135,7 @@ fn check_mcp_path(path: &str) -> Result<(), &'static str> {
     } else if path.contains(|c: char| !c.is_ascii_graphic() || "?#%\\{}".contains(c)) {
         Err("must be ASCII without white space or any of ? # % \\ { }")
     } else if segments.first().is_some_and(|first| RESERVED_SEGMENTS.contains(first)) {
-        Err("must not start with /up, /.well-known, /authorize, /token or /register")
+        Err("must not start with /up, /.well-known, /authorize, /token, /register, /revoke or /account")
     } else {
         Ok(())
     }

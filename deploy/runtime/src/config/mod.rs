@@ -1,5 +1,6 @@
 //! The configuration. Both services read all of it, so that either reports a bad key.
 
+mod auth;
 mod gateway;
 mod section;
 mod source;
@@ -7,15 +8,16 @@ mod source;
 mod tests;
 mod vaults;
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
 use anyhow::{Context, Result, bail};
 
-pub use self::gateway::{AuthMode, GatewayConfig, is_loopback};
+pub use self::auth::{AuthMode, Provider};
+pub use self::gateway::{GatewayConfig, is_loopback, is_loopback_url};
 use self::section::Section;
 pub use self::source::Source;
-pub use self::vaults::{VaultConfig, VaultsConfig, clean_path};
+pub use self::vaults::{Access, VaultConfig, VaultsConfig, clean_path};
 
 /// The room in a Unix socket address on macOS, where it is smallest.
 const MAX_SOCKET_PATH_BYTES: usize = 103;
@@ -29,19 +31,32 @@ pub struct Config {
     pub service: VaultsConfig,
 }
 
+/// The server could be reached from outside, and nobody has said who may use it.
+#[derive(Debug)]
+pub struct Exposed;
+
+impl std::error::Error for Exposed {}
+
+impl fmt::Display for Exposed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(
+            "auth: must be set when listenHost or mcpBaseUrl is not loopback. Add \"auth\": {\"mode\": \"builtin\"} to \
+             sign in with a password, mode \"token\" to require a generated bearer token or, on a private network \
+             only, mode \"open\"",
+        )
+    }
+}
+
 impl Config {
     fn read(mut root: Section) -> Result<Self> {
-        let (gateway, chosen_auth) = GatewayConfig::read(&mut root)?;
+        let (gateway, has_auth) = GatewayConfig::read(&mut root)?;
         let service = VaultsConfig::read(&mut root)?;
         let (state_dir, log_file, read_only) =
             (root.path("stateDir")?, root.absolute_path("logFile")?, root.flag("readOnly", false)?);
         root.finish()?;
 
-        if chosen_auth.is_none() && !gateway.is_local() {
-            bail!(
-                "auth: must be set when listenHost or mcpBaseUrl is not loopback. Add \"auth\": {{\"mode\": \"token\"}} \
-                 to require a generated bearer token or, on a private network only, \"auth\": {{\"mode\": \"open\"}}"
-            );
+        if !has_auth && !gateway.is_local() {
+            return Err(Exposed.into());
         }
         let state_dir = state_dir.or_else(default_state_dir).context("stateDir: must be set when HOME is not")?;
         let config = Self { state_dir: std::path::absolute(state_dir)?, log_file, read_only, gateway, service };

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::text::{likeness, nearest};
@@ -108,11 +109,27 @@ impl Section {
 
     /// A list of strings, each of which `parse` must accept. Its error says what an entry should be.
     pub fn list<T>(&mut self, key: &'static str, parse: impl Fn(&str) -> Result<T, &'static str>) -> Result<Vec<T>> {
-        let entries = self.take(key, r#"a list of strings, such as ["a", "b"]"#, |value| {
-            serde_json::from_value::<Vec<String>>(value.clone()).ok()
-        });
+        Ok(self.optional_list(key, parse)?.unwrap_or_default())
+    }
+
+    /// For a list that means something else when it is empty than when it is absent.
+    pub fn optional_list<T>(
+        &mut self,
+        key: &'static str,
+        parse: impl Fn(&str) -> Result<T, &'static str>,
+    ) -> Result<Option<Vec<T>>> {
+        let entries = self.shaped::<Vec<String>>(key, r#"a list of strings, such as ["a", "b"]"#)?;
         let parse = |entry: &String| parse(entry.trim()).map_err(|fix| self.error(key, format!("{entry:?} {fix}")));
-        entries?.unwrap_or_default().iter().map(parse).collect()
+        entries.map(|entries| entries.iter().map(parse).collect()).transpose()
+    }
+
+    /// Any value that deserialises as `T`.
+    pub fn shaped<T: DeserializeOwned>(&mut self, key: &'static str, expected: &str) -> Result<Option<T>> {
+        self.take(key, expected, |value| T::deserialize(value).ok())
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.keys.get(key).is_some_and(|value| !value.is_null()) || self.variables.contains_key(&self.variable(key))
     }
 
     /// A nested object, or `None` if neither the file nor a variable has any of it.

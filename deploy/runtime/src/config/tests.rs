@@ -89,7 +89,32 @@ fn a_bad_file_is_refused_with_the_key_and_the_fix() {
         (r#"{"trustedProxies": ["proxy"]}"#, "trustedProxies: \"proxy\" must be an IP address"),
         (r#"{"allowedHosts": ["https://a.example"]}"#, "allowedHosts: \"https://a.example\" must be a host name"),
         (r#"{"logFile": "log.txt"}"#, "logFile: must be an absolute path"),
-        (r#"{"auth": {}}"#, "auth.mode: must be \"token\""),
+        (r#"{"auth": {}}"#, "auth.mode: must be builtin, token"),
+        (r#"{"auth": {"mode": "builtin", "users": ["a"]}}"#, "auth.users: unknown key"),
+        (r#"{"auth": {"mode": "builtin"}, "mcpBaseUrl": "http://nas.lan"}"#, "mcpBaseUrl: must be https"),
+        (r#"{"auth": {"mode": "builtin"}, "mcpBaseUrl": "https://a.example/mcp"}"#, "mcpBaseUrl: must have no path"),
+        (r#"{"auth": {"mode": "builtin", "allowedRedirectHosts": ["*.a.example"]}}"#, "auth.allowedRedirectHosts: "),
+        (
+            r#"{"auth": {"mode": "builtin", "allowedRedirectHosts": ["http://a.example"]}}"#,
+            "auth.allowedRedirectHosts: ",
+        ),
+        (r#"{"auth": {"issuer": "http://id.example"}}"#, "auth.issuer: must be an https URL"),
+        (r#"{"auth": {"issuer": "https://id.example"}}"#, "auth.jwksUri: is required"),
+        (r#"{"auth": {"issuer": "https://i", "jwksUri": "https://a:b@i"}}"#, "auth.jwksUri: must be an https URL"),
+        (
+            r#"{"auth": {"issuer": "https://i", "jwksUri": "https://i", "users": []}}"#,
+            "auth.users: must list the `sub`",
+        ),
+        (
+            r#"{"auth": {"issuer": "https://i", "jwksUri": "https://i", "users": ["a"]}, "listenHost": "0.0.0.0"}"#,
+            "mcpBaseUrl: must be https",
+        ),
+        (r#"{"auth": {"mode": "cloudflare-access", "teamUrl": "https://t"}}"#, "auth.audience: is required"),
+        (
+            r#"{"auth": {"mode": "cloudflare-access", "teamUrl": "https://t", "audience": "x", "users": ["A"], "readOnlyUsers": ["a"]}}"#,
+            "auth.readOnlyUsers: \"a\" is in users too",
+        ),
+        (r#"{"vaults": {"n": {"path": "/n", "users": {"a": "all"}}}}"#, "vaults.n.users: must be an object"),
         (r#"{"auth": {"mode": "open", "user": 1}}"#, "auth.user: unknown key"),
         (r#"{"listenHost": "0.0.0.0"}"#, "auth: must be set"),
         (r#"{"mcpBaseUrl": "https://notes.example"}"#, "auth: must be set"),
@@ -114,4 +139,12 @@ fn a_misspelt_variable_is_refused() {
 fn state_inside_a_vault_is_refused() {
     let config = load(r#"{"vaults": {"n": {"path": "/no/such"}}}"#, &[("VAULTGATE_STATE_DIR", "/no/such/.state")]);
     assert!(config.unwrap().check_vaults().unwrap_err().to_string().starts_with("stateDir: lies inside the vault"));
+}
+
+#[test]
+fn a_vault_is_closed_to_users_that_it_does_not_name() {
+    let json = r#"{"vaults": {"n": {"path": "/n", "users": {"Owner": "write", "guest": "read", "": "write"}}}}"#;
+    let vault = load(json, &[]).unwrap().service.vaults.remove(0);
+    assert_eq!([vault.access("owner", true), vault.access("guest", false)], [Some(Access::Write), Some(Access::Read)]);
+    assert_eq!([vault.access("owner", false), vault.access("other", true), vault.access("", true)], [None; 3]);
 }

@@ -1,10 +1,11 @@
 //! The keys that the vault service owns.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::section::{POSITIVE, Section};
 
@@ -23,6 +24,15 @@ pub struct VaultConfig {
     /// 0 never purges.
     pub trash_retention_days: u64,
     pub trash_purge_all: bool,
+    /// `None` lets everyone write.
+    pub users: Option<BTreeMap<String, Access>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    Write,
 }
 
 impl Default for VaultConfig {
@@ -35,6 +45,7 @@ impl Default for VaultConfig {
             reconcile_interval_seconds: 300,
             trash_retention_days: 30,
             trash_purge_all: false,
+            users: None,
         }
     }
 }
@@ -63,9 +74,10 @@ impl VaultsConfig {
                 return Err(root.error("vaults", format!("{name:?} is no name. Use a word, such as \"notes\"")));
             }
             let (path, policy) = (entry.path("path")?, defaults.overlaid(&mut entry)?);
+            let users = entry.shaped("users", r#"an object that gives each user "read" or "write""#)?;
             let no_path = entry.error("path", "is required. Give the vault's folder");
             entry.finish()?;
-            vaults.push(VaultConfig { name, path: std::path::absolute(path.ok_or(no_path)?)?, ..policy });
+            vaults.push(VaultConfig { name, path: std::path::absolute(path.ok_or(no_path)?)?, users, ..policy });
         }
         vaults.sort_by(|one, other| one.name.cmp(&other.name));
 
@@ -100,6 +112,13 @@ impl VaultConfig {
         config.reconcile_interval_seconds =
             section.integer("reconcileIntervalSeconds", self.reconcile_interval_seconds, 0..=u32::MAX.into())?;
         Ok(config)
+    }
+
+    /// `None` if the user must not learn that the vault exists. Of several spellings, the strictest counts.
+    pub fn access(&self, user: &str, ignores_case: bool) -> Option<Access> {
+        let Some(users) = &self.users else { return Some(Access::Write) };
+        let is_theirs = |name: &str| name == user || (ignores_case && name.to_lowercase() == user);
+        users.iter().filter(|(name, _)| !user.is_empty() && is_theirs(name.trim())).map(|(_, access)| *access).min()
     }
 
     pub fn reconcile_interval(&self) -> Option<Duration> {

@@ -17,9 +17,14 @@ pub struct Client {
 impl Client {
     /// Without a session.
     pub fn new(url: &str, token: Option<&str>) -> Self {
+        Self::trusting(None, url, token)
+    }
+
+    /// With a certificate authority of the test's own, in PEM.
+    pub fn trusting(authority: Option<&str>, url: &str, token: Option<&str>) -> Self {
         let http = reqwest::blocking::Client::builder()
             .no_proxy()
-            .tls_certs_only([])
+            .tls_certs_only(authority.map(|pem| reqwest::Certificate::from_pem(pem.as_bytes()).unwrap()))
             .redirect(reqwest::redirect::Policy::none())
             .timeout(PATIENCE);
         Self { http: http.build().unwrap(), url: url.into(), token: token.map(str::to_owned), session: None }
@@ -60,6 +65,10 @@ impl Client {
         let mut message = message_of(self.post(method, params).send().unwrap());
         assert!(message["error"].is_null(), "{message}");
         message["result"].take()
+    }
+
+    pub fn status(&self) -> u16 {
+        self.post("ping", json!({})).send().unwrap().status().as_u16()
     }
 
     pub fn tools(&self) -> Vec<Value> {

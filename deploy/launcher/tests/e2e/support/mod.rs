@@ -2,6 +2,7 @@ mod app;
 mod client;
 mod process;
 mod server;
+mod sign_in;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ pub use self::app::{App, Home};
 pub use self::client::{Client, message_of};
 pub use self::process::Process;
 pub use self::server::Server;
+pub use self::sign_in::{Browser, CALLBACK, PASSWORD, setup_link};
 
 /// Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 pub struct Server {
     pub port: u16,
-    /// The head of each request, in lower case, and its body.
+    /// Each request, with its headers in lower case.
     requests: Arc<Mutex<Vec<String>>>,
 }
 
@@ -23,7 +23,10 @@ impl Server {
                     let mut reader = BufReader::new(&stream);
                     let head: Vec<String> =
                         (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                    let mut request = head.join("\n").to_lowercase() + "\n\n";
+                    let in_lower_case =
+                        |(index, line): (usize, &String)| if index == 0 { line.clone() } else { line.to_lowercase() };
+                    let mut request =
+                        head.iter().enumerate().map(in_lower_case).collect::<Vec<_>>().join("\n") + "\n\n";
                     let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
                     reader.take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
                     requests.lock().unwrap().push(request.clone());

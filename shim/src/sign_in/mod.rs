@@ -1,0 +1,84 @@
+//! Gets a token when the gateway asks for one: another shim's, a refreshed one, or through the user's browser.
+
+mod callback;
+mod store;
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use reqwest::Url;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
+    InMemoryCredentialStore,
+};
+use tokio::sync::Mutex;
+
+use self::callback::{Callback, parameter};
+use self::store::Store;
+use crate::warn;
+
+#[derive(Default)]
+pub struct SignIn {
+    /// When and why the last attempt failed. The requests that waited for it must not each open a browser.
+    failure: Mutex<Option<(Instant, String)>>,
+}
+
+pub fn stored_token(url: &Url) -> Option<String> {
+    Store::of(url).ok()?.access_token()
+}
+
+impl SignIn {
+    /// A token in place of `refused`. `challenge` is the refusal's `WWW-Authenticate`.
+    pub async fn renew(&self, url: &Url, refused: Option<&str>, challenge: &str) -> Result<String> {
+        let asked = Instant::now();
+        let mut failure = self.failure.lock().await;
+        if let Some((_, why)) = failure.as_ref().filter(|(time, _)| *time > asked) {
+            bail!("{why}");
+        }
+        let renewed = renew(url, refused, challenge).await.context("cannot sign in");
+        renewed.inspect_err(|error| *failure = Some((Instant::now(), format!("{error:#}"))))
+    }
+}
+
+async fn renew(url: &Url, refused: Option<&str>, challenge: &str) -> Result<String> {
+    let store = Store::of(url)?;
+    let _alone = store.lock().await?;
+    if let Some(newer) = store.access_token().filter(|token| Some(token.as_str()) != refused) {
+        return Ok(newer);
+    }
+    // A home server often has a private address.
+    let mut manager = AuthorizationManager::new_allowing_private_addresses(url.clone()).await?;
+    let credentials = InMemoryCredentialStore::new();
+    manager.set_credential_store(credentials.clone());
+    manager.set_metadata(manager.resolve_metadata_from_challenge(Some(challenge)).await?.metadata);
+    if let Some(stored) = store.credentials() {
+        credentials.save(stored).await?;
+    }
+    let refreshed = match manager.initialize_from_store().await? {
+        true => manager.refresh_token().await.map(drop),
+        false => Err(AuthError::AuthorizationRequired),
+    };
+    match refreshed {
+        Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => ask_user(manager).await?,
+        refreshed => refreshed?,
+    }
+    store.save(&credentials.load().await?.context("the server gave no tokens")?)?;
+    store.access_token().context("the server gave no access token")
+}
+
+async fn ask_user(manager: AuthorizationManager) -> Result<()> {
+    let callback = Callback::listen().await?;
+    let request = AuthorizationRequest::new(callback.url.as_str()).with_client_name("vaultgate shim");
+    let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
+    let page = Url::parse(session.get_authorization_url())?;
+    let state = parameter(&page, "state");
+
+    warn(format_args!("sign in with your browser. If it does not open, go to {page}"));
+    // Some browsers return only when they are closed.
+    std::thread::spawn(move || webbrowser::open(page.as_str()));
+    let answer = callback.wait(state).await?;
+    if let Some(error) = parameter(&answer, "error") {
+        bail!("the server answered {error:?}: {:?}", parameter(&answer, "error_description").unwrap_or_default());
+    }
+    Ok(session.handle_callback_url(answer.as_str()).await.map(drop)?)
+}
