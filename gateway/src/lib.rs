@@ -22,7 +22,7 @@ pub use crate::auth::accounts;
 pub use crate::auth::now;
 pub use crate::auth::token::read as read_token;
 pub use crate::tools::reference;
-pub use crate::vault_client::VaultClient;
+pub use crate::vault_client::{Service, VaultClient, namesakes};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const USER_AGENT: &str = concat!("vaultgate/", env!("CARGO_PKG_VERSION"));
@@ -44,6 +44,8 @@ struct App {
     auth: auth::Auth,
     tools: tools::Toolbox,
     sessions: mcp::Sessions,
+    /// There is no vault service to wait for.
+    is_smoke_test: bool,
     /// Cancelled at shutdown, which ends the event streams.
     closing: CancellationToken,
 }
@@ -58,6 +60,7 @@ pub async fn serve(options: Options) -> Result<()> {
         tools: tools::Toolbox::new(&config, options.smoke)?,
         sessions: mcp::Sessions::new(config.gateway.session_timeout, closing.clone()),
         config: config.gateway,
+        is_smoke_test: options.smoke,
         closing,
     });
 
@@ -77,7 +80,7 @@ pub async fn serve(options: Options) -> Result<()> {
     tokio::select! {
         served = http::serve(listener, app.clone()) => served.context("the HTTP server failed"),
         () = app.sessions.expire_forever() => Ok(()),
-        () = app.tools.shared.vaults.relay_events(), if !options.smoke => Ok(()),
+        () = app.tools.shared.vaults.tend_forever(), if !options.smoke => Ok(()),
         () = app.auth.tend_forever() => Ok(()),
         () = grace => Ok(()),
     }

@@ -90,7 +90,8 @@ impl Relay {
         }
         // The gateway refuses these before it acts, so the message can go again.
         let is_lost = |session: &Session, response: &Response| {
-            session.id.is_some() && matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+            // 403 is another user's session, after a new sign-in.
+            session.id.is_some() && matches!(response.status().as_u16(), 400 | 403 | 404)
         };
         let session = self.session(None).await?;
         let response = self.upstream.post(message, Some(&session)).await?;

@@ -1,8 +1,9 @@
 //! The vault service: the only process that touches a vault. It enforces the policy, keeps the indexes and
-//! journals every write. It speaks gRPC on a private socket and knows nothing of MCP.
+//! journals every write. It speaks gRPC, on a private socket or over mutual TLS, and knows nothing of MCP.
 
 mod catalog;
 mod changeset;
+mod checkup;
 mod events;
 mod graph;
 mod markdown;
@@ -19,8 +20,9 @@ mod vaults;
 
 use anyhow::Result;
 use vaultgate_runtime::process::Options;
-use vaultgate_runtime::state::{StateFolder, bind_private};
+use vaultgate_runtime::state::StateFolder;
 
+pub use crate::checkup::faults;
 use crate::transfer::Transfers;
 use crate::vaults::Vaults;
 
@@ -30,10 +32,10 @@ pub async fn serve(options: Options) -> Result<()> {
     config.check_vaults()?;
     let state = StateFolder::claim(&config.state_dir, "vault")?;
     let transfers = Transfers::new(&config, &state.path)?;
-    let listener = bind_private(&config.vault_socket())?;
+    let listeners = rpc::Listener::bind_all(&config).await?;
     options.announce_listening();
     let vaults = Vaults::open(&config, &state.path)?;
-    let served = rpc::serve(listener, &config, vaults.clone(), transfers, stop).await;
+    let served = rpc::serve(listeners, &config, vaults.clone(), transfers, stop).await;
     vaults.close().await;
     served
 }

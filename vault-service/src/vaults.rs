@@ -17,7 +17,7 @@ use crate::changeset::{Journal, Trashed, recover, sha256};
 use crate::events::Events;
 use crate::graph::Graph;
 use crate::store::Store;
-use crate::trash;
+use crate::{checkup, trash};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -68,10 +68,16 @@ struct Slot {
 }
 
 impl Slot {
+    fn moved(&self) -> Error {
+        let why = "its folder was moved, replaced or unmounted. Its owner must put it back or restart vaultgate";
+        Error::new(ErrorCode::Unavailable, format!("Vault '{}' is unavailable: {why}.", self.config.name))
+    }
+
     fn status(&self) -> VaultStatus {
         let (files_done, files_total) = (self.progress.done.load(Relaxed), self.progress.total.load(Relaxed));
         let mut status = VaultStatus { name: self.config.name.clone(), files_done, files_total, ..Default::default() };
         match &*self.outcome.borrow() {
+            Some(Ok(vault)) if !vault.folder.store.is_in_place() => status.problem = Some(self.moved().message),
             Some(Ok(vault)) => {
                 let files = vault.index.catalog().file_count() as u64;
                 (status.ready, status.files_done, status.files_total) = (true, files, files);
@@ -131,18 +137,17 @@ impl Vaults {
         let mut outcome = slot.outcome.subscribe();
         let opened = outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
         let vault = opened.ok_or_else(|| Error::internal("the vault is closed"))??;
-        if !vault.folder.store.is_in_place() {
-            let why = "its folder was moved, replaced or unmounted. Its owner must put it back or restart vaultgate";
-            return Err(Error::new(
-                ErrorCode::Unavailable,
-                format!("Vault '{}' is unavailable: {why}.", slot.config.name),
-            ));
-        }
-        Ok(vault)
+        if vault.folder.store.is_in_place() { Ok(vault) } else { Err(slot.moved()) }
     }
 
     pub fn survey(&self) -> Vec<VaultStatus> {
-        self.slots.iter().map(Slot::status).collect()
+        let status =
+            |slot: &Slot| VaultStatus { faults: checkup::faults(&slot.config, self.read_only), ..slot.status() };
+        self.slots.iter().map(status).collect()
+    }
+
+    pub fn any_is_ready(&self) -> bool {
+        self.slots.iter().any(|slot| slot.status().ready)
     }
 
     pub fn list(&self, caller: &Caller) -> Vec<VaultStatus> {
@@ -162,6 +167,9 @@ impl Vaults {
 
     fn tend(&self, slot: &Slot) {
         let vault = Arc::new(self.keep_trying(slot));
+        checkup::faults(&slot.config, self.read_only)
+            .iter()
+            .for_each(|fault| tracing::warn!("vaults.{}: {fault}", vault.name));
         slot.outcome.send_replace(Some(Ok(vault.clone())));
         if !self.read_only && slot.config.trash_retention_days > 0 {
             trash::purge_daily(&vault.folder, &slot.config, &self.events);
@@ -169,11 +177,11 @@ impl Vaults {
     }
 
     fn keep_trying(&self, slot: &Slot) -> Vault {
-        let VaultConfig { name, path, .. } = &slot.config;
+        let name = &slot.config.name;
         let mut last_fault = String::new();
         loop {
-            let store = Store::at(path).with_context(|| format!("cannot open {}", path.display()));
-            let opened = store.and_then(|store| self.open_vault(slot, store));
+            let opened =
+                checkup::open(&slot.config).map_err(anyhow::Error::msg).and_then(|store| self.open_vault(slot, store));
             let fault = match opened {
                 Ok(vault) => return vault,
                 Err(error) => format!("{error:#}"),

@@ -1,6 +1,9 @@
 //! The one binary that people install.
 
 mod accounts;
+mod certs;
+mod doctor;
+mod health;
 mod shim;
 mod up;
 
@@ -27,6 +30,12 @@ enum Command {
     Token(accounts::With<accounts::Token>),
     /// End the access of a token, a client, a user or everyone, at once
     Revoke(accounts::Revoke),
+    /// Check the set-up, and say what to change
+    Doctor(doctor::Options),
+    /// Exit with status 0 if a service on this machine is ready
+    Health(health::Options),
+    /// Make the certificates for a gateway and a vault service on different hosts
+    Certs(certs::Options),
 }
 
 fn main() -> ExitCode {
@@ -38,5 +47,8 @@ fn main() -> ExitCode {
         Command::User(options) => run(accounts::user(options)),
         Command::Token(options) => run(accounts::token(options)),
         Command::Revoke(options) => run(accounts::revoke(options)),
+        Command::Doctor(options) => run(doctor::run(options)),
+        Command::Health(options) => run(health::run(options)),
+        Command::Certs(options) => run(certs::run(options)),
     }
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use vaultgate_runtime::config::{AuthMode, Config, Source};
+use reqwest::Url;
+use vaultgate_runtime::config::{AuthMode, Config, Source, is_loopback_url};
 use vaultgate_shim::Endpoint;
 
 #[derive(clap::Args)]
@@ -18,7 +19,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> ExitCode {
-    match options.config.map(|file| endpoint(&Source::find(Some(&file))?.load()?)).transpose() {
+    match options.config.map(|file| endpoint(&Source::find(Some(&file))?.load_with_sign_in()?)).transpose() {
         Ok(configured) => vaultgate_shim::run(options.shim, configured),
         Err(error) => vaultgate_shim::fail(&error),
     }
@@ -31,14 +32,8 @@ pub fn token(config: &Config) -> Result<Option<String>> {
 /// The way to a gateway on this machine: past any proxy, if it listens on loopback.
 pub fn endpoint(config: &Config) -> Result<Endpoint> {
     let gateway = &config.gateway;
-    let direct = |host: &str| format!("http://{host}:{}{}", gateway.listen_port, gateway.mcp_path);
-    let url = match gateway.listen_host.as_str() {
-        // Tokens are given out for the public URL alone.
-        _ if gateway.auth.has_sign_in() => gateway.endpoint(),
-        "127.0.0.1" | "0.0.0.0" => direct("127.0.0.1"),
-        "::1" | "::" => direct("[::1]"),
-        "localhost" => direct("localhost"),
-        _ => gateway.endpoint(),
-    };
+    let direct = Url::parse(&(gateway.direct_base() + &gateway.mcp_path))?;
+    // OAuth tokens are given out for the public URL alone.
+    let url = if is_loopback_url(&direct) && !gateway.auth.has_sign_in() { direct.into() } else { gateway.endpoint() };
     Ok(Endpoint::new(url, token(config)?).of_server(config.state_dir.display().to_string()))
 }

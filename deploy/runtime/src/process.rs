@@ -33,8 +33,9 @@ impl ConfigOption {
         Source::find(self.config.as_deref())
     }
 
+    /// For a command that looks at a server, which may have had its sign-in from `up --public-url`.
     pub fn load(&self) -> Result<Config> {
-        self.source()?.load()
+        self.source()?.load_with_sign_in()
     }
 }
 
@@ -58,7 +59,7 @@ impl Options {
 
     /// Loads the config, opens its log file and starts listening for signals.
     pub fn start(&self) -> Result<(Config, Stop)> {
-        let config = self.config.load()?;
+        let config = self.config.source()?.load()?;
         if let Some(path) = &config.log_file {
             log::open_file(path)?;
         }

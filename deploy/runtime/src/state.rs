@@ -1,11 +1,12 @@
 //! The state folder. Each service owns a private subfolder, locked against a second instance.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt, lchown};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::net::UnixListener;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -51,6 +52,31 @@ pub fn bind_private(socket: &Path) -> Result<UnixListener> {
     UnixListener::bind(socket).with_context(|| unusable(socket))
 }
 
+/// Listens on a socket that only its folder's group can use, for a gateway that runs as another user.
+pub fn bind_for_group(socket: &Path) -> Result<UnixListener> {
+    let bind = || {
+        ensure!(UnixStream::connect(socket).is_err(), "another program listens there");
+        if socket.symlink_metadata().is_ok_and(|metadata| metadata.file_type().is_socket()) {
+            fs::remove_file(socket)?;
+        }
+        let group = socket.parent().context("no folder")?.metadata()?.gid();
+        let listener = UnixListener::bind(socket)?;
+        lchown(socket, None, Some(group))?;
+        fs::set_permissions(socket, Permissions::from_mode(0o660))?;
+        Ok(listener)
+    };
+    bind().with_context(|| {
+        format!(
+            "vaultListen: cannot listen on {}. This user must be in its folder's group, and able to write there",
+            socket.display()
+        )
+    })
+}
+
 fn unusable(path: &Path) -> String {
-    format!("stateDir: cannot use {}. Choose a folder that this user can write", path.display())
+    format!(
+        "stateDir: cannot use {}. Choose a folder that user {} can write, or give it to that user",
+        path.display(),
+        rustix::process::geteuid().as_raw()
+    )
 }

@@ -102,18 +102,21 @@ impl Builtin {
         }
     }
 
-    /// Straight to standard error, since the link must stay out of the log file.
-    fn offer_setup(&self) -> Result<()> {
-        if self.reader.lock().users()?.is_empty() {
+    /// Prints a link if there is no account and no link that works. It goes straight to standard error, since it must
+    /// stay out of the log file. Returns whether there is no account.
+    pub fn offer_setup(&self) -> Result<bool> {
+        let (is_needed, mut setup) = (self.reader.lock().users()?.is_empty(), self.setup.lock());
+        setup.take_if(|(_, expires)| !is_needed || *expires <= now());
+        if is_needed && setup.is_none() {
             let secret = secret::random()?;
-            *self.setup.lock() = Some((secret::hash(&secret), now() + SETUP_LINK_LIFETIME));
+            *setup = Some((secret::hash(&secret), now() + SETUP_LINK_LIFETIME));
             let _ = writeln!(
                 std::io::stderr(),
                 "\nThere is no account yet. To create yours, open this link within an hour:\n\n  {}{SETUP}?token={secret}\n",
                 self.server.issuer
             );
         }
-        Ok(())
+        Ok(is_needed)
     }
 
     pub fn is_setup_link(&self, secret: &str) -> bool {

@@ -10,7 +10,7 @@ pub mod secret;
 pub mod token;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::{Request, State};
 use axum::http::HeaderMap;
@@ -32,6 +32,8 @@ use crate::{App, audit, pages};
 const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 /// The commands that revoke run in another process, so what stays open has to look for itself.
 const REVOCATION_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// Less than a command takes to revoke and say so.
+const JUST_CHECKED: Duration = Duration::from_millis(1);
 
 /// Since the Unix epoch. The rules take the time as an argument, so that their tests need not wait.
 pub type Seconds = i64;
@@ -115,14 +117,35 @@ impl Auth {
         role.is_some_and(|role| role.min(self.role) >= caller.role())
     }
 
+    /// Does `work` unless, and only until, access that was checked at `admitted` is taken away. A body may come
+    /// minutes after its headers, and a download takes its time.
+    pub async fn while_admitted<T>(
+        &self,
+        caller: &Caller,
+        admitted: Instant,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        if admitted.elapsed() > JUST_CHECKED && !self.still_admits(caller) {
+            return None;
+        }
+        tokio::select! {
+            biased;
+            outcome = work => Some(outcome),
+            () = self.revoked(caller) => None,
+        }
+    }
+
     /// Returns once the caller's access has been taken away.
     pub async fn revoked(&self, caller: &Caller) {
         if !matches!(self.mode, Mode::Builtin(_)) {
             // The others change only with a restart.
             std::future::pending::<()>().await;
         }
-        while self.still_admits(caller) {
+        loop {
             tokio::time::sleep(REVOCATION_CHECK_INTERVAL).await;
+            if !self.still_admits(caller) {
+                return;
+            }
         }
     }
 }

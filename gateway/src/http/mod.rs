@@ -1,5 +1,6 @@
 //! The HTTP server: its routes, and the layers that a request passes on the way to them.
 
+mod health;
 mod peer;
 mod screen;
 
@@ -53,8 +54,10 @@ fn router(app: Arc<App>) -> Router {
         // Its token is its credential, and the vault service bounds how many run.
         .route(&format!("{}{{token}}", upload::PREFIX), any(upload::put))
         .fallback((StatusCode::NOT_FOUND, "not found"))
-        // Around every route: a web page must not reach a loopback port through the user's browser.
+        // Around every route so far: a web page must not reach a loopback port through the user's browser.
         .layer(from_fn_with_state(app.clone(), screen::screen))
+        // After that layer: a probe names the pod's address as its host, and would fill the log.
+        .merge(health::routes())
         .with_state(app)
 }
 

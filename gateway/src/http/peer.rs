@@ -10,12 +10,12 @@ use ipnet::IpNet;
 use super::header;
 use crate::audit::Context;
 
-const FORWARDED_FOR: &str = "x-forwarded-for";
+pub const FORWARDED_FOR: &str = "x-forwarded-for";
 const FORWARDED_HOST: &str = "x-forwarded-host";
 
 pub fn context(peer: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> Context {
     let peer = peer.to_canonical();
-    let is_trusted = |address: &IpAddr| trusted.iter().any(|range| range.contains(address));
+    let is_trusted = |address: &IpAddr| is_in(trusted, *address);
     let mut host = header(headers, HOST).unwrap_or_default();
     let mut address = Some(peer);
 
@@ -35,6 +35,10 @@ pub fn context(peer: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> Context 
         });
     }
     Context { address, host: host.to_owned(), ..Context::default() }
+}
+
+pub fn is_in(ranges: &[IpNet], address: IpAddr) -> bool {
+    ranges.iter().any(|range| range.contains(&address))
 }
 
 fn entries<'a>(headers: &'a HeaderMap, name: &str) -> impl DoubleEndedIterator<Item = &'a str> {

@@ -1,5 +1,6 @@
 //! The methods that both eras share, and what the server says of itself.
 
+use axum::http::StatusCode;
 use rmcp::model::{
     CallToolResult, ContentBlock, ErrorCode, Implementation, ListToolsResult, ServerCapabilities, ServerResult,
 };
@@ -55,7 +56,12 @@ impl Exchange {
             (Some(Value::String(name)), None | Some(Value::Null)) => (name, Map::new()),
             _ => return invalid("tools/call needs a string name, and an object as its arguments".into()),
         };
-        let message = match self.app.tools.call(&self.identity, self.caller(), &self.audit, &name, arguments).await {
+        let caller = self.caller();
+        let call = self.app.tools.call(&self.identity, caller.clone(), &self.audit, &name, arguments);
+        let Some(outcome) = self.app.auth.while_admitted(&caller, self.admitted, call).await else {
+            return Err(Fault::new(ErrorCode::INVALID_REQUEST, "Access was revoked").status(StatusCode::UNAUTHORIZED));
+        };
+        let message = match outcome {
             Ok(content) => {
                 let mut result = CallToolResult::success(content);
                 result.is_error = None;

@@ -9,7 +9,7 @@ mod reply;
 mod sessions;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -38,6 +38,7 @@ struct Exchange {
     app: Arc<App>,
     headers: HeaderMap,
     identity: Identity,
+    admitted: Instant,
     audit: audit::Context,
     /// What the client calls itself.
     client: String,
@@ -56,7 +57,8 @@ pub async fn endpoint(State(app): State<Arc<App>>, request: Request) -> Response
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };
     let audit = audit::Context { user: identity.user.clone(), ..context };
-    let exchange = Exchange { app, headers: parts.headers, identity, audit, client: String::new() };
+    let exchange =
+        Exchange { app, headers: parts.headers, identity, admitted: Instant::now(), audit, client: String::new() };
     exchange.answer(parts.method, body).await.unwrap_or_else(|refusal| *refusal)
 }
 

@@ -91,6 +91,8 @@ async fn read<'a>(visitor: &'a Visitor, uri: &Uri) -> Result<ControlFlow<Respons
     };
     let back = builtin.server.way_back(&client, &parameters)?;
     match (builtin.server.read_request(client, &back, &parameters), &visitor.user) {
+        // Or a link to us could send anyone to a page of a stranger's choice (RFC 9700, section 4.11.2).
+        (Err(error), None) if !is_loopback_url(&back.url) => Err(error.into()),
         (Err(error), _) => Ok(Break(send(&back.with_error(&error)))),
         (Ok(_), None) => login::ask(visitor, here(uri)).map(Break),
         (Ok(request), Some(user)) => Ok(Continue(Question { user, request, back })),

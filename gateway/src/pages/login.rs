@@ -51,8 +51,8 @@ pub enum Verdict {
 
 /// `next` is where to go afterwards.
 pub fn ask(visitor: &Visitor, next: &str) -> Page {
-    if visitor.builtin.reader.lock().users()?.is_empty() {
-        let advice = "Open the setup link that vaultgate printed when it started, then load this page again.";
+    if visitor.builtin.offer_setup()? {
+        let advice = "Open the newest setup link in vaultgate's output, then load this page again.";
         return Err(Problem::new(StatusCode::OK, "There is no account yet", advice));
     }
     Ok(visitor.show(StatusCode::OK, &Login { csrf: visitor.csrf(), next, name: "", error: None }))

@@ -40,7 +40,7 @@ fn spent() -> Problem {
 
 fn check(visitor: &Visitor, token: &str) -> Result<(), Problem> {
     let builtin = &visitor.builtin;
-    (builtin.is_setup_link(token) && builtin.reader.lock().users()?.is_empty()).then_some(()).ok_or_else(spent)
+    (builtin.offer_setup()? && builtin.is_setup_link(token)).then_some(()).ok_or_else(spent)
 }
 
 /// Looking does not spend the link, as chat apps open links to preview them.

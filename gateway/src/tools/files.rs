@@ -83,7 +83,7 @@ pub fn tools() -> Vec<Tool> {
 }
 
 async fn open(call: &Call, file: NewFile) -> Result<Sink> {
-    Ok(Sink::open(call.shared.vaults.rpc(), &call.caller, Kind::NewFile(file)).await?.0)
+    Ok(Sink::open(call.rpc().await?, &call.caller, Kind::NewFile(file)).await?.0)
 }
 
 async fn create(call: Call, CreateFile { filename, folder, mut content }: CreateFile) -> Result<Vec<ContentBlock>> {
@@ -122,7 +122,7 @@ where
     if checks_address && call.audit.address.is_none() {
         return Err(Error::invalid("Uploads are not available: your address is unknown, and this server checks it."));
     }
-    let reply = rpc(call.shared.vaults.rpc(), call.caller.request(request)).await;
+    let reply = rpc(call.rpc().await?, call.caller.request(request)).await;
     let Reservation { token, seconds, upload } = reply.map_err(|status| explain(&status, false))?.into_inner();
     let upload = upload.unwrap_or_default();
     audit::upload_reserved(&call.audit, &upload);

@@ -44,7 +44,7 @@ pub enum Refusal {
 }
 
 fn declared() -> Vec<Tool> {
-    reading::tools().into_iter().chain(setup::tools()).chain(writing::tools()).chain(files::tools()).collect()
+    setup::tools().into_iter().chain(reading::tools()).chain(writing::tools()).chain(files::tools()).collect()
 }
 
 impl Toolbox {
@@ -62,7 +62,7 @@ impl Toolbox {
         Ok(Self {
             tools: if smoke { vec![reading::echo()] } else { tools },
             shared: Arc::new(Shared {
-                vaults: VaultClient::new(&config.vault_socket())?,
+                vaults: VaultClient::new(config)?,
                 fetcher: Fetcher::new(&config.gateway.fetch_allow_addresses),
                 config: config.gateway.clone(),
             }),

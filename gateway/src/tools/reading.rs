@@ -3,7 +3,6 @@
 use futures_util::TryStreamExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tonic::Request;
 use vaultgate_proto::Match;
 use vaultgate_runtime::text::{one_line, timestamp};
 
@@ -15,18 +14,6 @@ const NO_NOTES: &str = "No notes found";
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::new(
-            "list-vaults",
-            Reads,
-            "List the names of the Obsidian vaults that you can use. If there are several, every other tool needs one \
-             as `vault`.",
-            rpc!(list_vaults),
-            |_, reply| {
-                let names = reply.vaults.iter().map(|vault| format!("  - {}", vault.name));
-                render::list(["Available vaults:".to_owned()].into_iter().chain(names), None, "")
-            },
-        )
-        .without_vault(),
         Tool::new(
             "search-notes",
             Reads,
@@ -161,7 +148,7 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 struct Echo {
     /// Any text.
     text: String,
@@ -170,6 +157,5 @@ struct Echo {
 /// The one tool of `--smoke`.
 pub fn echo() -> Tool {
     let description = "Return the text that you send. It shows that the connection works; no vault is attached.";
-    Tool::new("echo", Reads, description, |_, _: Request<Echo>| async { Ok(()) }, |echo, ()| render::text(&echo.text))
-        .without_vault()
+    Tool::custom("echo", Reads, description, |_, echo: Echo| async { Ok(render::text(echo.text)) }).without_vault()
 }

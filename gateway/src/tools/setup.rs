@@ -31,8 +31,15 @@ Every tool works without the skills. To upload, get the size with `wc -c` and th
 and run the curl command that it returns. If read-file gives you a name and a hash but no content, your client dropped \
 the file: say so, and do not guess at it.";
 
-pub fn tools() -> [Tool; 2] {
+pub fn tools() -> [Tool; 3] {
     [
+        Tool::custom(
+            "list-vaults",
+            Effect::Reads,
+            "List the names of the Obsidian vaults that you can use. If there are several, every other tool needs one \
+             as `vault`.",
+            list_vaults,
+        ),
         Tool::custom(
             "get-setup-status",
             Effect::Reads,
@@ -43,6 +50,11 @@ pub fn tools() -> [Tool; 2] {
         Tool::custom("whoami", Effect::Reads, "Give your user, role, client, and access to each vault.", whoami),
     ]
     .map(Tool::without_vault)
+}
+
+async fn list_vaults(Call { shared, caller, .. }: Call, _: ListVaultsRequest) -> Result<Vec<ContentBlock>> {
+    let names = shared.vaults.vaults(&caller).await?.into_iter().map(|vault| format!("  - {}", vault.name));
+    Ok(render::list(["Available vaults:".to_owned()].into_iter().chain(names), None, ""))
 }
 
 async fn whoami(Call { shared, caller, .. }: Call, _: ListVaultsRequest) -> Result<Vec<ContentBlock>> {

@@ -42,6 +42,12 @@ pub struct Call {
     pub audit: audit::Context,
 }
 
+impl Call {
+    pub async fn rpc(&self) -> Result<Rpc> {
+        self.shared.vaults.rpc(&self.caller).await
+    }
+}
+
 type Run = dyn Fn(Call, Map<String, Value>) -> Result<BoxFuture<'static, Result<Vec<ContentBlock>>>> + Send + Sync;
 
 pub struct Tool {
@@ -77,7 +83,7 @@ impl Tool {
         Reply: Future<Output = std::result::Result<R, Status>> + Send + 'static,
     {
         Self::custom(name, effect, description, move |call, request: Q| async move {
-            let reply = rpc(call.shared.vaults.rpc(), call.caller.request(request.clone()));
+            let reply = rpc(call.rpc().await?, call.caller.request(request.clone()));
             let reply = reply.await.map_err(|status| explain(&status, effect != Effect::Reads))?;
             Ok(render(&request, reply))
         })

@@ -11,7 +11,8 @@ use axum::http::header::{ALLOW, CONTENT_LENGTH, ORIGIN, RETRY_AFTER, TRANSFER_EN
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use futures_util::TryStreamExt;
+use futures_util::future::select_ok;
+use futures_util::{FutureExt, TryStreamExt};
 use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -24,6 +25,7 @@ use super::sink::{Sink, out_of_turn};
 use crate::App;
 use crate::audit::{self, Context};
 use crate::http::header;
+use crate::vault_client::VaultClient;
 
 pub const PREFIX: &str = "/up/";
 
@@ -70,9 +72,7 @@ pub async fn put(State(app): State<Arc<App>>, request: Request) -> Response {
 }
 
 async fn receive(app: &App, context: &Context, parts: &Parts, body: Body) -> Result<Response, Refusal> {
-    let token = parts.uri.path().trim_start_matches(PREFIX).to_owned();
-    // Asking spends the token, whatever follows.
-    let opened = Sink::open(app.tools.shared.vaults.rpc(), &Caller::default(), Kind::Token(token)).await;
+    let opened = open(&app.tools.shared.vaults, parts.uri.path().trim_start_matches(PREFIX)).await;
     let (mut sink, Ticket { upload, busy }) = opened.map_err(|error| match error.code {
         ErrorCode::NotFound => plain(StatusCode::NOT_FOUND, "not found"),
         _ => refusal(StatusCode::SERVICE_UNAVAILABLE, error.message),
@@ -88,10 +88,8 @@ async fn receive(app: &App, context: &Context, parts: &Parts, body: Body) -> Res
     }
 
     // Reading the body is what sends `100 Continue`.
-    tokio::select! {
-        pumped = pump(&app.config, body, &mut sink, &upload) => pumped?,
-        () = app.auth.revoked(&reserver) => return Err(access_denied()),
-    }
+    let pumping = pump(&app.config, body, &mut sink, &upload);
+    app.auth.while_admitted(&reserver, std::time::Instant::now(), pumping).await.ok_or_else(access_denied)??;
     if !app.auth.still_admits(&reserver) {
         return Err(access_denied());
     }
@@ -107,6 +105,12 @@ async fn receive(app: &App, context: &Context, parts: &Parts, body: Body) -> Res
         ReceiptKind::NotText(message) => Err(refusal(StatusCode::BAD_REQUEST, message)),
         ReceiptKind::Ticket(_) => Err(not_placed(out_of_turn(), &upload)),
     }
+}
+
+/// Asking spends the token, whatever follows. It does not say which service gave it out, so each is asked.
+async fn open(vaults: &VaultClient, token: &str) -> Result<(Sink, Ticket), Error> {
+    let ask = |rpc| async move { Sink::open(rpc?, &Caller::default(), Kind::Token(token.to_owned())).await };
+    Ok(select_ok(vaults.services.iter().map(|service| service.rpc().then(ask).boxed())).await?.0)
 }
 
 fn check_head(config: &GatewayConfig, context: &Context, parts: &Parts, upload: &Upload) -> Result<(), Refusal> {

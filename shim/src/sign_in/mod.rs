@@ -3,9 +3,10 @@
 mod callback;
 mod store;
 
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
@@ -15,6 +16,7 @@ use tokio::sync::Mutex;
 
 use self::callback::{Callback, parameter};
 use self::store::Store;
+use crate::endpoint::is_plain_loopback;
 use crate::warn;
 
 #[derive(Default)]
@@ -71,14 +73,23 @@ async fn ask_user(manager: AuthorizationManager) -> Result<()> {
     let request = AuthorizationRequest::new(callback.url.as_str()).with_client_name("vaultgate shim");
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
     let page = Url::parse(session.get_authorization_url())?;
+    ensure!(page.scheme() == "https" || is_plain_loopback(&page), "the sign-in page is not https");
     let state = parameter(&page, "state");
 
     warn(format_args!("sign in with your browser. If it does not open, go to {page}"));
     // Some browsers return only when they are closed.
-    std::thread::spawn(move || webbrowser::open(page.as_str()));
+    std::thread::spawn(move || open_browser(&page));
     let answer = callback.wait(state).await?;
     if let Some(error) = parameter(&answer, "error") {
         bail!("the server answered {error:?}: {:?}", parameter(&answer, "error_description").unwrap_or_default());
     }
     Ok(session.handle_callback_url(answer.as_str()).await.map(drop)?)
+}
+
+/// Our standard streams are the client's, so no browser gets them.
+fn open_browser(page: &Url) -> std::io::Result<()> {
+    let Some(browser) = std::env::var_os("BROWSER").filter(|name| !name.is_empty()) else {
+        return open::that(page.as_str());
+    };
+    Command::new(browser).arg(page.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).status().map(drop)
 }

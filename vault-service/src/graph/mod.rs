@@ -16,7 +16,7 @@ use crate::catalog::Index;
 use crate::changeset::Original;
 use crate::policy::{CheckedPath, is_note};
 use crate::rpc::off_thread;
-use crate::store::Stamp;
+use crate::store::{Stamp, Store};
 use crate::vaults::Vault;
 
 const MAX_QUESTION_CHARS: usize = 2000;
@@ -54,6 +54,13 @@ pub async fn query(vault: Arc<Vault>, question: &str, timeout: Duration) -> Resu
     let late =
         || Error::new(ErrorCode::Unavailable, format!("graphify query timed out after {}ms", timeout.as_millis()));
     tokio::time::timeout(timeout, ask).await.map_err(|_| late())?
+}
+
+/// A vault without a graph needs no graphify.
+pub fn fault(store: &Store) -> Option<String> {
+    let fix = "it has a graph, but graphify is not on the service's PATH. Run `pipx install graphifyy` or, with compose, \
+               set VAULT_IMAGE_TARGET=vault-graphify";
+    (store.open(&CheckedPath::graph()).is_ok() && run::program().is_none()).then(|| fix.to_owned())
 }
 
 impl Graph {

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -18,6 +18,10 @@ const MAX_COMPLAINT_BYTES: usize = 2000;
 const KILL_AFTER: Duration = Duration::from_secs(2);
 /// An answer, an ambiguous question, and no match. All three have their text on standard output.
 const ANSWERED: [i32; 3] = [0, 3, 4];
+
+pub fn program() -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join("graphify")).find(|path| path.is_file())
+}
 
 /// `folder` holds the filtered graph. It is the program's home too, since any run may write skills there.
 pub async fn graphify(folder: &Path, question: &str) -> Result<String> {

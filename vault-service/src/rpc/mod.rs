@@ -1,23 +1,25 @@
-//! The gRPC server: its socket, and the two ways in which a call is run.
+//! The gRPC server, and the two ways in which a call is run.
 
+mod health;
+mod listen;
 mod receive;
 mod service;
 
 use std::sync::Arc;
 
-use anyhow::Context;
-use tokio::net::UnixListener;
+use futures_util::future::try_join_all;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
-use tonic::codegen::tokio_stream::wrappers::UnixListenerStream;
 use tonic::metadata::MetadataMap;
-use tonic::transport::Server;
+use tonic::service::Routes;
 use tonic::{Request, Response, Status};
+use tonic_health::pb::health_server::HealthServer;
 use vaultgate_proto::vault_service_server::VaultServiceServer;
 use vaultgate_proto::{Caller, Change, Error, MAX_REQUEST_BYTES, Result};
 use vaultgate_runtime::config::{Access, Config};
 use vaultgate_runtime::process::{GRACE, Stop};
 
+pub use self::listen::Listener;
 use crate::ops::{Call, Limits, ReadOperation, TOO_SLOW_INLINE, WriteOperation};
 use crate::transfer::Transfers;
 use crate::vaults::{Vault, Vaults};
@@ -33,7 +35,7 @@ struct Service {
 }
 
 pub async fn serve(
-    listener: UnixListener,
+    listeners: Vec<Listener>,
     config: &Config,
     vaults: Arc<Vaults>,
     transfers: Transfers,
@@ -42,18 +44,18 @@ pub async fn serve(
     let (limits, closing) = (Limits::of(config), CancellationToken::new());
     let service = Service { vaults, transfers: transfers.into(), limits, closing: closing.clone() };
 
-    let server = Server::builder().serve_with_incoming_shutdown(
-        VaultServiceServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES),
-        UnixListenerStream::new(listener),
-        closing.cancelled(),
-    );
+    let routes = Routes::new(VaultServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
+        .add_service(HealthServer::new(service))
+        .prepare();
+    let servers =
+        try_join_all(listeners.into_iter().map(|listener| listener.serve(routes.clone(), closing.cancelled())));
     let grace = async {
         stop.requested(|| {}).await;
         closing.cancel();
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
-        served = server => served.context("the gRPC server failed"),
+        served = servers => served.map(drop),
         () = grace => Ok(()),
     }
 }

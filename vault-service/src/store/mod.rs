@@ -64,10 +64,19 @@ enum Folder<'a> {
     Inner(OwnedFd),
 }
 
+/// The user and the group of a vault's folder, even if it cannot be opened.
+pub fn ownership(path: &Path) -> Option<(u32, u32)> {
+    rustix::fs::stat(path).ok().map(|stat| (stat.st_uid, stat.st_gid))
+}
+
 impl Store {
     pub fn at(path: &Path) -> io::Result<Self> {
         let path = path.canonicalize()?;
         Ok(Self { root: rustix::fs::open(&path, FOLDER, Mode::empty())?, path })
+    }
+
+    pub fn is_writable(&self) -> bool {
+        rustix::fs::accessat(&self.root, ".", rustix::fs::Access::WRITE_OK, AtFlags::empty()).is_ok()
     }
 
     /// False once the folder was moved away, replaced or unmounted: the handle would then lead to the wrong place.

@@ -10,7 +10,8 @@ mod settings;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use vaultgate_gateway::VaultClient;
+use vaultgate_gateway::Service;
+use vaultgate_runtime::config::Link;
 use vaultgate_runtime::log;
 use vaultgate_runtime::process::{ConfigOption, Stop};
 
@@ -48,7 +49,7 @@ pub async fn run(options: Options) -> Result<()> {
     let settings = Settings::new(&options, demo.as_ref())?;
     settings.config.log_file.as_deref().map(log::open_file).transpose()?;
     let stop = Stop::listen(settings.config.log_file.clone(), false)?;
-    let vaults = VaultClient::new(&settings.config.vault_socket())?;
+    let vaults = Service::new(Link::Socket(settings.config.vault_socket()))?;
 
     // The gateway starts second, so that its first caller finds a vault service.
     let (mut vault, mut gateway) = (Child::start("vault", &settings.source).await?, None);

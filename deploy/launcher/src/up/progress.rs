@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::time::{Duration, Instant};
 
-use vaultgate_gateway::VaultClient;
+use vaultgate_gateway::Service;
 use vaultgate_proto::VaultStatus;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -12,7 +12,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(2);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Returns when every vault is ready, or has a problem that the vault service has logged.
-pub async fn until_indexed(client: &VaultClient) {
+pub async fn until_indexed(client: &Service) {
     let (on_terminal, mut shown) = (stderr().is_terminal(), None::<Instant>);
     let clear = if on_terminal { CLEAR_LINE } else { "" };
     loop {

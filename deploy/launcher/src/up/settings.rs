@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use vaultgate_runtime::config::{Access, Config, Exposed, Source, VaultConfig, VaultsConfig, is_loopback, real_path};
+use vaultgate_runtime::config::{Access, Config, Source, VaultConfig, VaultsConfig, is_loopback, real_path};
 use vaultgate_runtime::fold::deny_key;
 
 use super::Options;
@@ -57,13 +57,11 @@ impl Settings {
 /// A public server always has a sign-in: the config's own, or else the built-in one.
 fn publish(source: &mut Source, url: &str) -> Result<()> {
     source.variables.insert("VAULTGATE_MCP_BASE_URL".into(), url.into());
-    match source.load() {
-        Ok(config) if config.gateway.auth.has_sign_in() => {}
-        Err(error) if !error.is::<Exposed>() => return Err(error),
-        _ => drop(source.variables.insert("VAULTGATE_AUTH_MODE".into(), "builtin".into())),
+    let gateway = source.load_with_sign_in()?.gateway;
+    if !gateway.auth.has_sign_in() {
+        source.variables.insert("VAULTGATE_AUTH_MODE".into(), "builtin".into());
     }
     // The proxy can only be on this machine. Unless it is trusted, every stranger shares the owner's address.
-    let gateway = source.load()?.gateway;
     if is_loopback(&gateway.listen_host) && gateway.trusted_proxies.is_empty() {
         source.variables.insert("VAULTGATE_TRUSTED_PROXIES".into(), r#"["127.0.0.1", "::1"]"#.into());
     }

@@ -75,10 +75,21 @@ fn revoking_ends_tokens_streams_and_uploads() {
             ["a.bin", "b.bin"].map(|path| begin(&home, &reserve(&client, path), "PUT", "Content-Length: 4"));
         assert_eq!([head(&mut finishing), head(&mut stalled)], ["100 Continue"; 2]);
 
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "create-note", "arguments": {"filename": "late"}}}).to_string();
+        let (token, session) = (tokens["access_token"].as_str().unwrap(), client.session.as_ref().unwrap());
+        let headers = format!(
+            "Authorization: Bearer {token}\r\nMcp-Session-Id: {session}\r\nContent-Type: application/json\r\nContent-Length: {}",
+            call.len()
+        );
+        let mut slow_call = begin(&home, &home.url(), "POST", &headers);
+        assert_eq!(head(&mut slow_call), "100 Continue");
+
         let id = home.say(&["token", "list"]).unwrap().lines().last().unwrap()[..16].to_owned();
         let arguments: Vec<&str> = command.split(' ').chain(command.ends_with("--token").then_some(&*id)).collect();
         home.say(&arguments).unwrap();
 
+        slow_call.get_mut().write_all(call.as_bytes()).unwrap();
+        assert!(head(&mut slow_call).starts_with("401"), "{command}");
         let _ = finishing.get_mut().write_all(b"data");
         assert!(head(&mut finishing).starts_with("403") && head(&mut stalled).starts_with("403"), "{command}");
         assert_eq!((client.status(), put(&pending, b"data").0), (401, 404), "{command}");

@@ -12,7 +12,7 @@ use crate::support::{Browser, CALLBACK, Client, Home, PASSWORD, files_in, setup_
 
 #[test]
 fn a_public_url_is_all_that_it_takes() {
-    let home = Home::new(&[]).configure(json!({"logFile": "~/log"}));
+    let home = Home::new(&[]).configure(json!({"logFile": "~/log", "auth": null, "mcpBaseUrl": "https://old.example"}));
     let server = home.run(&["up", "--public-url", "https://notes.example/"]);
     server.line_with("is ready at https://notes.example/mcp");
     let mut browser = home.browser();
@@ -187,6 +187,8 @@ fn a_bad_request_is_never_sent_to_an_unchecked_address() {
     {
         assert_eq!(browser.authorize(id, redirect, &[]).status, 400, "{id} {redirect}");
     }
+    let hosted = browser.register(json!({"redirect_uris": ["https://claude.ai/any"]}));
+    assert_eq!(browser.authorize(hosted["client_id"].as_str().unwrap(), "", &[("resource", "x")]).status, 400);
     browser.authorize(id, CALLBACK, &[("resource", "https://other.example")]);
     assert_eq!([browser.parameter("error"), browser.parameter("state")], ["invalid_target", "a&b c"]);
     assert!(!browser.parameter("iss").is_empty());
@@ -309,5 +311,17 @@ fn clients_known_by_a_metadata_document() {
         ("https://app.example/near", "its own URL"),
     ] {
         assert!(home.browser().authorize(id, CLAUDE[0], &[]).log_in("owner").page.contains(why), "{id}");
+    }
+}
+
+#[test]
+fn a_public_url_never_leaves_a_server_open() {
+    for auth in [json!({"mode": "open"}), json!({"allowedRedirectHosts": ["app.example"]})] {
+        let home = Home::new(&[]).configure(json!({"auth": auth}));
+        let server = home.run(&["up", "--public-url", "notes.example"]);
+        server.line_with("is ready at https://notes.example/mcp");
+        assert!(
+            Client::new(&home.url(), None).status() == 401 && setup_link(&server).starts_with("https://notes.example/")
+        );
     }
 }

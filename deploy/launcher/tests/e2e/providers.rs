@@ -9,7 +9,8 @@ use jsonwebtoken::{Algorithm, EncodingKey};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Client, Home, Process, Server};
+use crate::support::{Client, Home, Process, Server, eventually};
+use crate::uploads::{begin, head};
 
 pub struct Key(EncodingKey, Algorithm);
 
@@ -200,6 +201,21 @@ fn key_rotation() {
         ["owner full", "401 unknown key", "401 unknown key"]
     );
     assert_eq!(provider.server.requests().len(), 2);
+}
+
+#[test]
+fn a_caller_who_leaves_using_up_the_turn_to_fetch_keys() {
+    let (key, provider) = (Key::ec(), Provider::new(vec![RSA.public("old")]));
+    let (home, _server) = provider.issuer(json!({}));
+    let token = key.sign(json!({"kid": "new"}), provider.claims(json!({})));
+    let mut slow_keys = provider.keys.lock().unwrap();
+    let mut leaver = begin(&home, &home.url(), "GET", &format!("Authorization: Bearer {token}"));
+    eventually(|| provider.server.requests().len() == 2);
+    leaver.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(head(&mut leaver), "");
+    slow_keys.push(key.public("new"));
+    drop(slow_keys);
+    assert_eq!(verdict(&home, &token), "owner full");
 }
 
 #[test]

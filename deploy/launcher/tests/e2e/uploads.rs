@@ -42,7 +42,7 @@ pub fn put(url: &str, body: &[u8]) -> (u16, String) {
 /// Sends only the head of a request.
 pub fn begin(app: &Home, url: &str, method: &str, headers: &str) -> BufReader<TcpStream> {
     let mut stream = TcpStream::connect(("127.0.0.1", app.port)).unwrap();
-    let path = &url[url.find("/up/").unwrap()..];
+    let path = reqwest::Url::parse(url).unwrap().path().to_owned();
     write!(stream, "{method} {path} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n{headers}\r\n\r\n").unwrap();
     BufReader::new(stream)
 }

@@ -48,7 +48,8 @@ pub struct Provider {
 impl AuthMode {
     /// `endpoint` is the default audience.
     pub(super) fn read(mut auth: Section, endpoint: String) -> Result<Self> {
-        let implied = auth.has("issuer").then(|| "issuer".to_owned());
+        let telling_keys = [("issuer", "issuer"), ("allowedRedirectHosts", "builtin")];
+        let implied = telling_keys.iter().find(|(key, _)| auth.has(key)).map(|(_, mode)| mode.to_string());
         let mode = match auth.text("mode")?.or(implied).as_deref() {
             Some("token") => Self::Token,
             Some("open") => Self::Open,

@@ -8,10 +8,12 @@ use ipnet::IpNet;
 use url::Url;
 
 use super::auth::AuthMode;
+use super::link::Link;
 use super::section::{POSITIVE, Section};
 
 /// First path segments that other routes use.
-const RESERVED_SEGMENTS: [&str; 7] = ["up", ".well-known", "authorize", "token", "register", "revoke", "account"];
+const RESERVED_SEGMENTS: [&str; 9] =
+    ["up", ".well-known", "authorize", "token", "register", "revoke", "account", "healthz", "readyz"];
 
 #[derive(Debug, Clone)]
 pub struct GatewayConfig {
@@ -20,6 +22,8 @@ pub struct GatewayConfig {
     pub base_url: Url,
     pub mcp_path: String,
     pub auth: AuthMode,
+    /// `None` is the one that shares our `stateDir`.
+    pub vault_services: Option<Vec<Link>>,
     /// Host names in lower case, with a port if only that one is allowed.
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
@@ -43,12 +47,9 @@ impl GatewayConfig {
     pub(super) fn read(root: &mut Section) -> Result<(Self, bool)> {
         let listen_port = root.integer("listenPort", 3002, 1..=u16::MAX.into())? as u16;
         let listen_host = root.text("listenHost")?.map_or("127.0.0.1".into(), |host| host.trim().to_owned());
-        let default_host = match listen_host.as_str() {
-            "0.0.0.0" | "::" => "127.0.0.1".to_owned(),
-            host if host.contains(':') => format!("[{host}]"),
-            host => host.to_owned(),
-        };
-        let base_url = root.text("mcpBaseUrl")?.unwrap_or(format!("http://{default_host}:{listen_port}"));
+        let base_url = root.text("mcpBaseUrl")?.unwrap_or_else(|| direct_base(&listen_host, listen_port));
+        // A bare domain means https, as it does to Caddy, so that compose can hand both one value.
+        let base_url = if base_url.contains(':') { base_url } else { format!("https://{}", base_url.trim()) };
         let base_url = web_url(&base_url).map_err(|fix| root.error("mcpBaseUrl", fix))?;
         let mcp_path = root.text("mcpPath")?.unwrap_or("/mcp".into());
         check_mcp_path(&mcp_path).map_err(|fix| root.error("mcpPath", fix))?;
@@ -62,6 +63,7 @@ impl GatewayConfig {
             base_url,
             mcp_path,
             auth: auth.unwrap_or(AuthMode::Token),
+            vault_services: vault_services(root)?,
             allowed_hosts: root.list("allowedHosts", host)?,
             allowed_origins: root.list("allowedOrigins", origin)?,
             trusted_proxies: root.list("trustedProxies", address_range)?,
@@ -109,8 +111,29 @@ impl GatewayConfig {
         format!("{}{}", self.base(), self.mcp_path)
     }
 
+    /// How a program on this machine reaches the gateway past any proxy, without a final slash.
+    pub fn direct_base(&self) -> String {
+        direct_base(&self.listen_host, self.listen_port)
+    }
+
     pub fn is_local(&self) -> bool {
         is_loopback(&self.listen_host) && self.base_url.host_str().is_some_and(is_loopback)
+    }
+}
+
+fn direct_base(listen_host: &str, port: u16) -> String {
+    match listen_host {
+        "0.0.0.0" => format!("http://127.0.0.1:{port}"),
+        "::" => format!("http://[::1]:{port}"),
+        host if host.contains(':') => format!("http://[{host}]:{port}"),
+        host => format!("http://{host}:{port}"),
+    }
+}
+
+fn vault_services(root: &mut Section) -> Result<Option<Vec<Link>>> {
+    match root.sections("vaultServices", r#"{"address": "/run/vaultgate/grpc"}"#)? {
+        Some(sections) if sections.is_empty() => Err(root.error("vaultServices", "is empty. List one, or remove it")),
+        sections => sections.map(|sections| sections.into_iter().map(Link::read).collect()).transpose(),
     }
 }
 
@@ -135,7 +158,9 @@ fn check_mcp_path(path: &str) -> Result<(), &'static str> {
     } else if path.contains(|c: char| !c.is_ascii_graphic() || "?#%\\{}".contains(c)) {
         Err("must be ASCII without white space or any of ? # % \\ { }")
     } else if segments.first().is_some_and(|first| RESERVED_SEGMENTS.contains(first)) {
-        Err("must not start with /up, /.well-known, /authorize, /token, /register, /revoke or /account")
+        Err(
+            "must not start with /up, /.well-known, /authorize, /token, /register, /revoke, /account, /healthz or /readyz",
+        )
     } else {
         Ok(())
     }

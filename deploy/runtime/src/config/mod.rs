@@ -2,6 +2,7 @@
 
 mod auth;
 mod gateway;
+mod link;
 mod section;
 mod source;
 #[cfg(test)]
@@ -15,12 +16,11 @@ use anyhow::{Context, Result, bail};
 
 pub use self::auth::{AuthMode, Provider};
 pub use self::gateway::{GatewayConfig, is_loopback, is_loopback_url};
+use self::link::MAX_SOCKET_PATH_BYTES;
+pub use self::link::{Link, SERVER_NAME, Tls};
 use self::section::Section;
 pub use self::source::Source;
 pub use self::vaults::{Access, VaultConfig, VaultsConfig, clean_path};
-
-/// The room in a Unix socket address on macOS, where it is smallest.
-const MAX_SOCKET_PATH_BYTES: usize = 103;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -29,11 +29,13 @@ pub struct Config {
     pub read_only: bool,
     pub gateway: GatewayConfig,
     pub service: VaultsConfig,
+    /// A key that is set, and that only a vault service acts on.
+    service_key: Option<&'static str>,
 }
 
 /// The server could be reached from outside, and nobody has said who may use it.
 #[derive(Debug)]
-pub struct Exposed;
+struct Exposed;
 
 impl std::error::Error for Exposed {}
 
@@ -50,7 +52,9 @@ impl fmt::Display for Exposed {
 impl Config {
     fn read(mut root: Section) -> Result<Self> {
         let (gateway, has_auth) = GatewayConfig::read(&mut root)?;
+        let before = root.given().len();
         let service = VaultsConfig::read(&mut root)?;
+        let service_key = root.given().get(before).copied();
         let (state_dir, log_file, read_only) =
             (root.path("stateDir")?, root.absolute_path("logFile")?, root.flag("readOnly", false)?);
         root.finish()?;
@@ -59,14 +63,26 @@ impl Config {
             return Err(Exposed.into());
         }
         let state_dir = state_dir.or_else(default_state_dir).context("stateDir: must be set when HOME is not")?;
-        let config = Self { state_dir: std::path::absolute(state_dir)?, log_file, read_only, gateway, service };
+        let config =
+            Self { state_dir: std::path::absolute(state_dir)?, log_file, read_only, gateway, service, service_key };
         if config.vault_socket().as_os_str().len() > MAX_SOCKET_PATH_BYTES {
             bail!("stateDir: {} is too long to hold a Unix socket. Choose a shorter path", config.state_dir.display());
         }
         Ok(config)
     }
 
-    /// Where the vault service listens.
+    /// The vault services that the gateway fronts.
+    pub fn links(&self) -> Result<Vec<Link>> {
+        match (&self.gateway.vault_services, self.service_key) {
+            (None, _) => Ok(vec![Link::Socket(self.vault_socket())]),
+            (Some(links), None) => Ok(links.clone()),
+            (Some(_), Some(key)) => bail!(
+                "{key}: has no effect beside vaultServices, since each vault service has its own config. Move it there"
+            ),
+        }
+    }
+
+    /// Where the vault service always listens, for a gateway and the commands of the same user.
     pub fn vault_socket(&self) -> PathBuf {
         self.state_dir.join("run/grpc")
     }

@@ -27,11 +27,19 @@ pub struct Section {
     keys: Map<String, Value>,
     variables: BTreeMap<String, String>,
     known: Vec<&'static str>,
+    given: Vec<&'static str>,
 }
 
 impl Section {
     pub fn root(keys: Map<String, Value>, variables: BTreeMap<String, String>) -> Self {
-        Self { prefix: String::new(), variable_prefix: PREFIX.to_owned(), keys, variables, known: Vec::new() }
+        Self {
+            prefix: String::new(),
+            variable_prefix: PREFIX.to_owned(),
+            keys,
+            variables,
+            known: Vec::new(),
+            given: Vec::new(),
+        }
     }
 
     pub fn error(&self, key: &str, fix: impl Display) -> Error {
@@ -59,6 +67,7 @@ impl Section {
         convert: impl Fn(&Value) -> Option<T>,
     ) -> Result<Option<T>> {
         self.known.push(key);
+        self.given.extend(self.has(key).then_some(key));
         let in_file = self.keys.shift_remove(key).filter(|value| !value.is_null());
         let variable = self.variable(key);
         if let Some(text) = self.variables.remove(&variable) {
@@ -128,6 +137,11 @@ impl Section {
         self.take(key, expected, |value| T::deserialize(value).ok())
     }
 
+    /// The keys that have been read and were set.
+    pub fn given(&self) -> &[&'static str] {
+        &self.given
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.keys.get(key).is_some_and(|value| !value.is_null()) || self.variables.contains_key(&self.variable(key))
     }
@@ -140,10 +154,29 @@ impl Section {
         Ok((in_file || !section.variables.is_empty()).then_some(section))
     }
 
+    /// A list of objects.
+    pub fn sections(&mut self, key: &'static str, example: &str) -> Result<Option<Vec<Self>>> {
+        let Some(list) =
+            self.shaped::<Vec<Map<String, Value>>>(key, &format!("a list of objects, such as [{example}]"))?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(
+            list.into_iter().enumerate().map(|(index, keys)| self.child(&format!("{key}.{index}"), keys)).collect(),
+        ))
+    }
+
     fn child(&mut self, key: &str, keys: Map<String, Value>) -> Self {
         let variable_prefix = format!("{}_", self.variable(key));
         let variables = self.variables.extract_if(.., |name, _| name.starts_with(&variable_prefix)).collect();
-        Self { prefix: format!("{}{key}.", self.prefix), variable_prefix, keys, variables, known: Vec::new() }
+        Self {
+            prefix: format!("{}{key}.", self.prefix),
+            variable_prefix,
+            keys,
+            variables,
+            known: Vec::new(),
+            given: Vec::new(),
+        }
     }
 
     /// The members of an object whose keys are the user's own names.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::Config;
 use super::section::{PREFIX, Section};
+use super::{Config, Exposed};
 
 /// Tried in order, under the home folder. The second lets a user of obsidian-mcp-brain keep their file.
 const DEFAULT_FILES: [&str; 2] = [".config/vaultgate.json", ".config/obsidian-mcp.json"];
@@ -37,6 +37,17 @@ impl Source {
             }
         }
         Ok(Self { file: named.filter(|path| !path.as_os_str().is_empty()).or_else(default), variables })
+    }
+
+    /// Chooses the built-in sign-in if the config has no `auth` and could not do without.
+    pub fn load_with_sign_in(&mut self) -> Result<Config> {
+        match self.load() {
+            Err(error) if error.is::<Exposed>() => {
+                self.variables.insert("VAULTGATE_AUTH_MODE".into(), "builtin".into());
+                self.load()
+            }
+            loaded => loaded,
+        }
     }
 
     pub fn load(&self) -> Result<Config> {

@@ -85,7 +85,15 @@ fn a_bad_file_is_refused_with_the_key_and_the_fix() {
         (r#"{"readOnly": "yes"}"#, "readOnly: must be true or false"),
         (r#"{"mcpPath": "/token/x"}"#, "mcpPath: must not start with"),
         (r#"{"mcpPath": "/mcp/"}"#, "mcpPath: must not end with /"),
-        (r#"{"mcpBaseUrl": "notes.example"}"#, "mcpBaseUrl: must be a scheme and a host"),
+        (r#"{"mcpBaseUrl": "notes.example:8443"}"#, "mcpBaseUrl: must be a scheme and a host"),
+        (r#"{"vaultListen": {"address": "0.0.0.0:3003"}}"#, "vaultListen.tls: is required over a network"),
+        (r#"{"vaultListen": {"adress": "/s"}}"#, "vaultListen.adress: unknown key. Did you mean address?"),
+        (
+            r#"{"vaultServices": [{"address": "/s"}, {"address": "nas"}]}"#,
+            "vaultServices.1.address: must be a host and a port",
+        ),
+        (r#"{"vaultServices": [{"address": "nas:1", "tls": {"ca": "c"}}]}"#, "vaultServices.0.tls.cert: is required"),
+        (r#"{"vaultServices": []}"#, "vaultServices: is empty"),
         (r#"{"trustedProxies": ["proxy"]}"#, "trustedProxies: \"proxy\" must be an IP address"),
         (r#"{"allowedHosts": ["https://a.example"]}"#, "allowedHosts: \"https://a.example\" must be a host name"),
         (r#"{"logFile": "log.txt"}"#, "logFile: must be an absolute path"),
@@ -147,4 +155,19 @@ fn a_vault_is_closed_to_users_that_it_does_not_name() {
     let vault = load(json, &[]).unwrap().service.vaults.remove(0);
     assert_eq!([vault.access("owner", true), vault.access("guest", false)], [Some(Access::Write), Some(Access::Read)]);
     assert_eq!([vault.access("owner", false), vault.access("other", true), vault.access("", true)], [None; 3]);
+}
+
+#[test]
+fn a_gateway_refuses_policy_that_it_could_not_enforce() {
+    let links = |more: &str, variables| {
+        load(&format!(r#"{{"vaultServices": [{{"address": "unix:/s"}}]{more}}}"#), variables).unwrap().links()
+    };
+    assert_eq!(links(r#", "readOnly": true"#, &[]).unwrap(), [Link::Socket("/s".into())]);
+    for (refused, key) in [
+        (links(r#", "denyPaths": ["a"]"#, &[]), "denyPaths"),
+        (links(r#", "vaults": {"n": {"path": "/n"}}"#, &[]), "vaults"),
+        (links("", &[("VAULTGATE_TRASH_PURGE_ALL", "true")]), "trashPurgeAll"),
+    ] {
+        assert!(refused.unwrap_err().to_string().starts_with(&format!("{key}: has no effect")));
+    }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::link::Link;
 use super::section::{POSITIVE, Section};
 
 /// One vault with all that applies to it. It serialises as an entry of `vaults`.
@@ -56,6 +57,8 @@ pub struct VaultsConfig {
     pub vaults: Vec<VaultConfig>,
     /// The top-level policy, with no name or path.
     pub defaults: VaultConfig,
+    /// Besides the socket in `stateDir`.
+    pub listen: Option<Link>,
     pub read_max_bytes: u64,
     pub read_note_max_chars: u64,
     pub upload_ttl: Duration,
@@ -84,6 +87,7 @@ impl VaultsConfig {
         Ok(Self {
             vaults,
             defaults,
+            listen: root.section("vaultListen")?.map(Link::read).transpose()?,
             read_max_bytes: root.integer("readMaxBytes", 10 << 20, POSITIVE)?,
             read_note_max_chars: root.integer("readNoteMaxChars", 50_000, POSITIVE)?,
             upload_ttl: Duration::from_secs(root.integer("uploadTtlSeconds", 300, POSITIVE)?),

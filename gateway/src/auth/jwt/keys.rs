@@ -41,7 +41,7 @@ pub struct Keys {
     client: Client,
     current: Mutex<Arc<KeySet>>,
     /// When an unknown key last made us look. It is held while we do, so that other requests wait for the result.
-    last_search: tokio::sync::Mutex<Option<Seconds>>,
+    last_search: Arc<tokio::sync::Mutex<Option<Seconds>>>,
 }
 
 impl Keys {
@@ -50,7 +50,7 @@ impl Keys {
         if is_loopback_url(url) {
             client = client.no_proxy();
         }
-        Ok(Self { url: url.clone(), client: client.build()?, current: Mutex::default(), last_search: None.into() })
+        Ok(Self { url: url.clone(), client: client.build()?, current: Mutex::default(), last_search: Arc::default() })
     }
 
     pub fn current(&self) -> Arc<KeySet> {
@@ -58,13 +58,15 @@ impl Keys {
     }
 
     /// The current keys, fetched anew if `id` is not among them and it is time.
-    pub async fn with(&self, id: &str, now: Seconds) -> Arc<KeySet> {
+    pub async fn with(self: &Arc<Self>, id: &str, now: Seconds) -> Arc<KeySet> {
         let lacks_it = || self.current().keys.iter().all(|key| key.id != id);
         if lacks_it() {
-            let mut last_search = self.last_search.lock().await;
+            let mut last_search = self.last_search.clone().lock_owned().await;
             if lacks_it() && last_search.is_none_or(|last| !(last..last + COOLDOWN).contains(&now)) {
                 *last_search = Some(now);
-                self.refresh().await;
+                // In a task of its own, or a caller who left would have used up the turn for nothing.
+                let keys = self.clone();
+                let _ = tokio::spawn(async move { (keys.refresh().await, last_search) }).await;
             }
         }
         self.current()

@@ -24,19 +24,19 @@ const MALFORMED: Refusal = Refusal::unauthorized("malformed");
 
 pub struct Verifier {
     rules: Rules,
-    keys: Keys,
+    keys: Arc<Keys>,
 }
 
 impl Verifier {
     /// It starts without the keys if it must, as the provider may be starting too.
     pub async fn issuer(provider: &Provider) -> anyhow::Result<Self> {
-        let keys = Keys::new(&provider.keys_url)?;
+        let keys = Arc::new(Keys::new(&provider.keys_url)?);
         keys.refresh().await;
         Ok(Self { rules: Rules { provider: provider.clone(), is_cloudflare: false }, keys })
     }
 
     pub async fn cloudflare(provider: &Provider) -> anyhow::Result<Self> {
-        let keys = Keys::new(&provider.keys_url)?;
+        let keys = Arc::new(Keys::new(&provider.keys_url)?);
         keys.fetch().await.context("auth.teamUrl: check it, and that this machine can reach it")?;
         Ok(Self { rules: Rules { provider: provider.clone(), is_cloudflare: true }, keys })
     }

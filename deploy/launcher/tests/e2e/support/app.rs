@@ -99,7 +99,7 @@ impl Home {
 }
 
 /// Below the range from which the system picks the ports of outgoing connections.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let candidates =
         std::iter::repeat_with(|| 10_000 + (std::process::id() * 300 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000);

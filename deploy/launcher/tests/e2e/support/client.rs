@@ -1,7 +1,7 @@
 //! A bare MCP client, for tests that care about the wire.
 
 use reqwest::Method;
-use reqwest::blocking::{RequestBuilder, Response};
+use reqwest::blocking::{ClientBuilder, RequestBuilder, Response};
 use serde_json::{Value, json};
 
 use super::PATIENCE;
@@ -17,12 +17,22 @@ pub struct Client {
 impl Client {
     /// Without a session.
     pub fn new(url: &str, token: Option<&str>) -> Self {
-        Self::trusting(None, url, token)
+        Self::built(ClientBuilder::new(), None, url, token)
     }
 
-    /// With a certificate authority of the test's own, in PEM.
-    pub fn trusting(authority: Option<&str>, url: &str, token: Option<&str>) -> Self {
-        let http = reqwest::blocking::Client::builder()
+    /// For a name that is served on this port of loopback, with a certificate from `authority`, in PEM.
+    pub fn through(port: u16, authority: &str, url: &str) -> Self {
+        let name = reqwest::Url::parse(url).unwrap().host_str().unwrap().to_owned();
+        let builder = ClientBuilder::new().resolve(&name, ([127, 0, 0, 1], port).into());
+        Self::built(builder, Some(authority), url, None)
+    }
+
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: Some(token.into()), ..self.clone() }.initialized("2025-06-18")
+    }
+
+    fn built(builder: ClientBuilder, authority: Option<&str>, url: &str, token: Option<&str>) -> Self {
+        let http = builder
             .no_proxy()
             .tls_certs_only(authority.map(|pem| reqwest::Certificate::from_pem(pem.as_bytes()).unwrap()))
             .redirect(reqwest::redirect::Policy::none())

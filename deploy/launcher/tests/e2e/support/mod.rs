@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use self::app::{App, Home};
+pub use self::app::{App, Home, free_port};
 pub use self::client::{Client, message_of};
 pub use self::process::Process;
 pub use self::server::Server;
