@@ -12,7 +12,7 @@ use crate::auth::accounts::{Grant, Permissions};
 use crate::transfer::upload;
 
 /// The only arguments that are logged, in this order. A new tool's arguments stay out until they are named here.
-const ARGUMENTS: [&str; 15] = [
+const ARGUMENTS: [&str; 20] = [
     "vault",
     "folder",
     "filename",
@@ -28,6 +28,11 @@ const ARGUMENTS: [&str; 15] = [
     "url",
     "permanent",
     "size",
+    "change",
+    "version",
+    "id",
+    "dryRun",
+    "includeQuarantined",
 ];
 pub const REDACTED: &str = "/up/<redacted>";
 const MAX_VALUE_CHARS: usize = 100;

@@ -55,9 +55,10 @@ pub async fn serve(options: Options) -> Result<()> {
     let (config, stop) = options.process.start()?;
     let _state = StateFolder::claim(&config.state_dir, "gateway")?;
     let closing = CancellationToken::new();
+    let vaults = Arc::new(VaultClient::new(&config)?);
     let app = Arc::new(App {
-        auth: auth::Auth::new(&config).await?,
-        tools: tools::Toolbox::new(&config, options.smoke)?,
+        auth: auth::Auth::new(&config, &vaults).await?,
+        tools: tools::Toolbox::new(&config, vaults, options.smoke)?,
         sessions: mcp::Sessions::new(config.gateway.session_timeout, closing.clone()),
         config: config.gateway,
         is_smoke_test: options.smoke,

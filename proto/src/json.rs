@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::scalar::Kind;
-use crate::{Operation, PropertyValue, Scalar};
+use crate::{Comparison, Operation, PropertyValue, Relation, Scalar, TaskStatus};
 
 /// Reads the name of a variant of `E` into prost's integer field.
 pub fn enumeration<'de, D, E, Field>(deserializer: D) -> Result<Field, D::Error>
@@ -52,9 +52,14 @@ impl JsonSchema for PropertyValue {
     }
 }
 
-impl Operation {
-    /// As callers write it: `replace-section`.
-    pub fn name(self) -> String {
-        self.as_str_name().trim_start_matches("OPERATION_").to_lowercase().replace('_', "-")
-    }
+macro_rules! named {
+    ($($enumeration:ty: $prefix:literal),*) => {$(
+        impl $enumeration {
+            /// As callers write it, such as `replace-section`.
+            pub fn name(self) -> String {
+                self.as_str_name().trim_start_matches($prefix).to_lowercase().replace('_', "-")
+            }
+        }
+    )*};
 }
+named!(Operation: "OPERATION_", Comparison: "COMPARISON_", Relation: "RELATION_", TaskStatus: "TASK_STATUS_");

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use vaultgate_runtime::config::VaultConfig;
+use vaultgate_runtime::config::{Config, VaultConfig};
 
 use crate::graph;
 use crate::store::{Store, ownership};
@@ -21,6 +21,20 @@ pub fn faults(vault: &VaultConfig, read_only: bool) -> Vec<String> {
         )
     });
     unwritable.into_iter().chain(graph::fault(&store)).collect()
+}
+
+/// A first start as the wrong user would leave a state folder that the right one cannot use.
+pub fn before_first_start(config: &Config) -> anyhow::Result<()> {
+    let is_anothers = |vault: &VaultConfig| {
+        let is_usable = open(vault).is_ok_and(|store| config.read_only || store.is_writable());
+        !is_usable && ownership(&vault.path).is_some_and(|(owner, _)| owner != rustix::process::geteuid().as_raw())
+    };
+    match config.service.vaults.first() {
+        Some(vault) if !config.state_dir.join("vault").exists() && config.service.vaults.iter().all(is_anothers) => {
+            anyhow::bail!("vaults.{}: {}", vault.name, faults(vault, config.read_only).join(". "))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn open(vault: &VaultConfig) -> Result<Store, String> {

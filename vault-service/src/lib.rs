@@ -5,8 +5,10 @@ mod catalog;
 mod changeset;
 mod checkup;
 mod events;
+mod forget;
 mod graph;
 mod markdown;
+mod moment;
 mod ops;
 mod policy;
 mod rpc;
@@ -23,6 +25,7 @@ use vaultgate_runtime::process::Options;
 use vaultgate_runtime::state::StateFolder;
 
 pub use crate::checkup::faults;
+pub use crate::forget::forget;
 use crate::transfer::Transfers;
 use crate::vaults::Vaults;
 
@@ -30,6 +33,7 @@ use crate::vaults::Vaults;
 pub async fn serve(options: Options) -> Result<()> {
     let (config, stop) = options.start()?;
     config.check_vaults()?;
+    checkup::before_first_start(&config)?;
     let state = StateFolder::claim(&config.state_dir, "vault")?;
     let transfers = Transfers::new(&config, &state.path)?;
     let listeners = rpc::Listener::bind_all(&config).await?;

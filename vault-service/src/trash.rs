@@ -1,35 +1,18 @@
 //! Empties the vault's `.trash` of what is old. It goes through the journal, which keeps each file's content.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use vaultgate_proto::event::Kind as EventKind;
 use vaultgate_proto::{PurgeSummary, Purged, Result};
 use vaultgate_runtime::config::VaultConfig;
 
-use crate::changeset::{Actor, Changeset};
-use crate::events::Events;
+use crate::changeset::{Actor, Changeset, PURGE};
 use crate::policy::{CheckedPath, split};
 use crate::store::{Kind, nearest_millisecond};
 use crate::vaults::Folder;
 
-const FIRST_RUN: Duration = Duration::from_secs(1);
-const INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
-const DAY_MS: i64 = INTERVAL.as_millis() as i64;
-const ACTOR: Actor<'_> = Actor { user: "", client: "", tool: "trash-purge" };
+pub const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+const ACTOR: Actor<'_> = Actor { user: "", client: "", tool: PURGE };
 
-/// Never returns.
-pub fn purge_daily(folder: &Folder, config: &VaultConfig, events: &Events) {
-    std::thread::sleep(FIRST_RUN);
-    loop {
-        if folder.store.is_in_place() {
-            purge(folder, config, Timestamp::now().as_millisecond(), &|kind| events.send(&config.name, kind));
-        }
-        std::thread::sleep(INTERVAL);
-    }
-}
-
-fn purge(folder: &Folder, config: &VaultConfig, now: i64, report: &dyn Fn(EventKind)) {
+pub fn purge(folder: &Folder, config: &VaultConfig, now: i64, report: &dyn Fn(EventKind)) {
     let mut run = Run { folder, config, now, report, summary: PurgeSummary::default() };
     run.sweep(&CheckedPath::trash(), 0);
     let PurgeSummary { files, errors, .. } = run.summary;
@@ -108,6 +91,8 @@ fn time_in_name(path: &str) -> Option<i64> {
 mod tests {
     use std::cell::RefCell;
 
+    use jiff::Timestamp;
+
     use super::*;
     use crate::changeset::Journal;
     use crate::testing::{Scratch, path};
@@ -119,7 +104,8 @@ mod tests {
         let scratch = Scratch::new(&[("ours.md", ""), ("kept.md", ""), (".trash/d/.theirs", ""), (&recent, "")]);
         std::os::unix::fs::symlink("..", scratch.store.path.join(".trash/link")).unwrap();
         std::fs::create_dir(scratch.store.path.join(".trash/empty")).unwrap();
-        let folder = Folder::new(scratch.store.clone(), Journal::open(&scratch.state).unwrap(), scratch.state.clone());
+        let folder =
+            Folder::new(scratch.store.clone(), Journal::open(&scratch.state).unwrap(), scratch.state.clone()).unwrap();
         let mut changes = Changeset::new(&folder.store);
         changes.trash(&folder.store.open(&path("ours.md")).unwrap()).unwrap();
         changes.commit(&mut folder.journal.blocking_lock(), &ACTOR).unwrap();

@@ -7,23 +7,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context;
+use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role, VaultStatus};
-use vaultgate_runtime::config::{Access, Config, VaultConfig};
+use vaultgate_runtime::config::{Access, Config, VaultConfig, real_path};
 
 use crate::catalog::{Index, Progress};
 use crate::changeset::{Journal, Trashed, recover, sha256};
+use crate::checkup;
 use crate::events::Events;
 use crate::graph::Graph;
 use crate::store::Store;
-use crate::{checkup, trash};
+use crate::trash::{self, DAY_MS};
 
+const FIRST_TIDYING: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A vault that is ready to serve.
 pub struct Vault {
-    pub name: String,
+    pub config: VaultConfig,
     pub graph: Graph,
     pub index: Arc<Index>,
     pub folder: Arc<Folder>,
@@ -34,20 +37,23 @@ pub struct Folder {
     pub store: Arc<Store>,
     /// Whoever holds it is the folder's one writer.
     pub journal: Arc<tokio::sync::Mutex<Journal>>,
+    /// The same journal, for readers.
+    pub history: Mutex<Journal>,
     pub indexes: RwLock<Vec<Arc<Index>>>,
     pub trashed: Trashed,
     state: PathBuf,
 }
 
 impl Folder {
-    pub fn new(store: Arc<Store>, journal: Journal, state: PathBuf) -> Self {
-        Self {
+    pub fn new(store: Arc<Store>, journal: Journal, state: PathBuf) -> anyhow::Result<Self> {
+        Ok(Self {
             store,
+            history: Journal::open(&state)?.into(),
             trashed: journal.trashed.clone(),
             journal: Arc::new(journal.into()),
             indexes: RwLock::default(),
             state,
-        }
+        })
     }
 }
 
@@ -169,10 +175,32 @@ impl Vaults {
         let vault = Arc::new(self.keep_trying(slot));
         checkup::faults(&slot.config, self.read_only)
             .iter()
-            .for_each(|fault| tracing::warn!("vaults.{}: {fault}", vault.name));
+            .for_each(|fault| tracing::warn!("vaults.{}: {fault}", slot.config.name));
         slot.outcome.send_replace(Some(Ok(vault.clone())));
-        if !self.read_only && slot.config.trash_retention_days > 0 {
-            trash::purge_daily(&vault.folder, &slot.config, &self.events);
+        if self.read_only {
+            return;
+        }
+        std::thread::sleep(FIRST_TIDYING);
+        loop {
+            let (folder, now) = (&vault.folder, Timestamp::now().as_millisecond());
+            if slot.config.trash_retention_days > 0 && folder.store.is_in_place() {
+                trash::purge(folder, &slot.config, now, &|kind| self.events.send(&slot.config.name, kind));
+            }
+            let expiry = |config: &VaultConfig| {
+                if config.history_retention_days == 0 {
+                    i64::MIN
+                } else {
+                    now - config.history_retention_days as i64 * DAY_MS
+                }
+            };
+            if let Err(error) = folder
+                .journal
+                .blocking_lock()
+                .expire(self.names_of(&folder.store).map(expiry).min().unwrap_or(i64::MIN))
+            {
+                tracing::error!("vaults.{}: old history cannot be removed: {error}", slot.config.name);
+            }
+            std::thread::sleep(Duration::from_millis(DAY_MS as u64));
         }
     }
 
@@ -216,7 +244,12 @@ impl Vaults {
             );
         }
         drop(catalog);
-        Ok(Vault { name: config.name.clone(), graph: Graph::new(own("graph")), index, folder })
+        Ok(Vault { config: config.clone(), graph: Graph::new(own("graph")), index, folder })
+    }
+
+    /// Of two names for one folder, the one that keeps more history decides.
+    fn names_of(&self, store: &Store) -> impl Iterator<Item = &VaultConfig> {
+        self.slots.iter().map(|slot| &slot.config).filter(|config| real_path(&config.path) == store.path)
     }
 
     fn folder(&self, store: Store) -> anyhow::Result<Arc<Folder>> {
@@ -224,15 +257,21 @@ impl Vaults {
         if let Some(folder) = folders.get(&store.path) {
             return Ok(folder.clone());
         }
-        let state = self.state.join(short_hash(store.path.as_os_str().as_encoded_bytes()));
+        let state = state_of(&self.state, &store.path);
         let mut journal = Journal::open(&state)?;
+        journal.max_bytes = self.names_of(&store).map(|config| config.history_max_bytes).max().unwrap_or(u64::MAX);
         if !self.read_only {
             recover(&store, &mut journal).context("cannot settle an interrupted change")?;
         }
-        let folder = Arc::new(Folder::new(store.into(), journal, state));
+        let folder = Arc::new(Folder::new(store.into(), journal, state)?);
         folders.insert(folder.store.path.clone(), folder.clone());
         Ok(folder)
     }
+}
+
+/// Where the state of the vault with this canonical path is.
+pub fn state_of(service_state: &Path, vault: &Path) -> PathBuf {
+    service_state.join(short_hash(vault.as_os_str().as_encoded_bytes()))
 }
 
 fn short_hash(bytes: &[u8]) -> String {

@@ -6,11 +6,12 @@ mod doctor;
 mod health;
 mod shim;
 mod up;
+mod vault;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use vaultgate_runtime::process::{self, run};
+use vaultgate_runtime::process::run;
 
 /// Lets AI agents read, search and edit an Obsidian vault over MCP.
 #[derive(Parser)]
@@ -21,7 +22,7 @@ enum Command {
     /// Run only the gateway, which faces the clients
     Gateway(vaultgate_gateway::Options),
     /// Run only the vault service, which holds the files
-    Vault(process::Options),
+    Vault(vault::Options),
     /// Connect a client that only speaks stdio
     Shim(shim::Options),
     /// Manage the accounts of the built-in sign-in
@@ -42,7 +43,7 @@ fn main() -> ExitCode {
     match Command::parse() {
         Command::Up(options) => run(up::run(options)),
         Command::Gateway(options) => run(vaultgate_gateway::serve(options)),
-        Command::Vault(options) => run(vaultgate_vault::serve(options)),
+        Command::Vault(options) => run(vault::run(options)),
         Command::Shim(options) => shim::run(options),
         Command::User(options) => run(accounts::user(options)),
         Command::Token(options) => run(accounts::token(options)),

@@ -45,7 +45,7 @@ impl ConfigOption {
 #[group(skip)]
 pub struct Options {
     #[command(flatten)]
-    config: ConfigOption,
+    pub config: ConfigOption,
 
     /// Standard input is a socket to `up`. The service says there when it listens, and stops when `up` is gone.
     #[arg(long, hide = true)]

@@ -13,6 +13,7 @@ use vaultgate_runtime::config::Config;
 use super::accounts::{Accounts, HOUR};
 use super::oauth::Server;
 use super::{Identity, Refusal, Seconds, now, secret};
+use crate::VaultClient;
 use crate::pages::{SETUP, Throttle};
 use crate::transfer::Fetcher;
 
@@ -24,6 +25,9 @@ pub struct Builtin {
     pub server: Arc<Server>,
     /// For client metadata documents. Strangers choose those URLs, so `fetchAllowAddresses` does not apply.
     pub fetcher: Fetcher,
+    /// For the account page.
+    pub vaults: Arc<VaultClient>,
+    pub is_read_only: bool,
     pub throttle: Mutex<Throttle>,
     /// A look-up takes microseconds and never waits for a writer, so it runs on the async thread.
     pub reader: Mutex<Accounts>,
@@ -35,11 +39,13 @@ pub struct Builtin {
 }
 
 impl Builtin {
-    pub fn open(config: &Config, redirect_hosts: &[String]) -> Result<Self> {
+    pub fn open(config: &Config, redirect_hosts: &[String], vaults: Arc<VaultClient>) -> Result<Self> {
         let (issuer, resource) = (config.gateway.base().to_owned(), config.gateway.endpoint());
         let builtin = Self {
             server: Server { issuer, resource, redirect_hosts: redirect_hosts.into() }.into(),
             fetcher: Fetcher::new(&[]),
+            vaults,
+            is_read_only: config.read_only,
             throttle: Mutex::default(),
             writer: Arc::new(Accounts::open(&config.state_dir)?.into()),
             reader: Accounts::open(&config.state_dir)?.into(),

@@ -31,8 +31,8 @@ impl Identity {
             role: self.role.into(),
             client: self.client.clone().unwrap_or_else(|| calls_itself.to_owned()),
             grant: self.grant.clone(),
-            vault: None,
             address,
+            ..Caller::default()
         }
     }
 }

@@ -27,7 +27,7 @@ use self::builtin::Builtin;
 pub use self::identity::{Identity, Refusal};
 use self::jwt::Verifier;
 use crate::http::header;
-use crate::{App, audit, pages};
+use crate::{App, VaultClient, audit, pages};
 
 const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 /// The commands that revoke run in another process, so what stays open has to look for itself.
@@ -57,10 +57,12 @@ enum Mode {
 }
 
 impl Auth {
-    pub async fn new(config: &Config) -> anyhow::Result<Self> {
+    pub async fn new(config: &Config, vaults: &Arc<VaultClient>) -> anyhow::Result<Self> {
         let mode = match &config.gateway.auth {
             AuthMode::Token => Mode::Token(token::Token::load_or_create(config)?),
-            AuthMode::Builtin { redirect_hosts } => Mode::Builtin(Builtin::open(config, redirect_hosts)?.into()),
+            AuthMode::Builtin { redirect_hosts } => {
+                Mode::Builtin(Builtin::open(config, redirect_hosts, vaults.clone())?.into())
+            }
             AuthMode::Issuer(provider) => Mode::Jwt(Verifier::issuer(provider).await?.into()),
             AuthMode::CloudflareAccess(provider) => Mode::Jwt(Verifier::cloudflare(provider).await?.into()),
             AuthMode::Open => {

@@ -63,7 +63,7 @@ impl Question<'_> {
     }
 }
 
-fn here(uri: &Uri) -> &str {
+pub fn here(uri: &Uri) -> &str {
     uri.path_and_query().map_or("", |target| target.as_str())
 }
 
@@ -127,12 +127,9 @@ pub async fn decide(uri: Uri, Submitted(visitor, fields): Submitted<Fields>) -> 
     if fields.decision != "allow" {
         return Ok(send(&back.with_error(&Code::AccessDenied.because("the user declined"))));
     }
-    let (cookie, client) = (visitor.cookie.clone(), request.client.name.clone());
-    // The browser may have been signed out while the client's document was fetched.
-    let approve = move |accounts: &Accounts| {
-        accounts.signed_in(&cookie, now())?.map(|user| request.approve(accounts, &user, permissions, now())).transpose()
-    };
-    let Some(code) = visitor.builtin.change(approve).await? else { return login::ask(&visitor, here(&uri)) };
+    let client = request.client.name.clone();
+    let approve = move |accounts: &Accounts, user: User| request.approve(accounts, &user, permissions, now());
+    let Some(code) = visitor.as_user(approve).await? else { return login::ask(&visitor, here(&uri)) };
     audit::granted(&visitor.audit, &client, &back.destination(), permissions);
     Ok(send(&back.with_code(&code)))
 }

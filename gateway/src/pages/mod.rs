@@ -1,6 +1,7 @@
 //! The pages of mode `builtin`. They are rendered here from `templates/`, which escape all text, and have no scripts.
 
 mod account;
+mod changes;
 mod consent;
 mod login;
 mod setup;
@@ -21,8 +22,9 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 
 pub use self::throttle::Throttle;
+use crate::auth::accounts::{DAY, HOUR};
 use crate::auth::builtin::Builtin;
-use crate::auth::oauth;
+use crate::auth::{Seconds, now, oauth};
 use crate::http::MAX_FORM_BYTES;
 
 const ACCOUNT: &str = "/account";
@@ -34,6 +36,11 @@ pub fn routes() -> Router<Arc<Builtin>> {
     Router::new()
         .route("/authorize", get(consent::show).post(consent::decide))
         .route(ACCOUNT, get(account::show))
+        .route("/account/revoke", post(account::revoke))
+        .route("/account/token", post(account::create_token))
+        .route("/account/password", post(account::change_password))
+        .route(changes::LIST, get(changes::show))
+        .route("/account/undo", post(changes::undo))
         .route(SETUP, get(setup::show).post(setup::create))
         .route("/account/login", post(login::sign_in))
         .route("/account/logout", post(login::sign_out))
@@ -57,6 +64,15 @@ async fn shield(response: Response) -> impl IntoResponse {
 
 fn render(status: StatusCode, page: &impl Template) -> Response {
     page.render().map_or(StatusCode::INTERNAL_SERVER_ERROR.into_response(), |html| (status, Html(html)).into_response())
+}
+
+/// A page has no script to learn the reader's time zone by, so it says how long ago.
+fn ago(then: Seconds) -> String {
+    let passed = now() - then;
+    match [(DAY, "day"), (HOUR, "hour"), (60, "minute")].into_iter().find(|(length, _)| passed >= *length) {
+        Some((length, unit)) => format!("{} {unit}{} ago", passed / length, if passed < 2 * length { "" } else { "s" }),
+        None => "just now".into(),
+    }
 }
 
 /// A page that says why there is no going on.

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Problem, render};
 use crate::audit;
-use crate::auth::accounts::{KNOWN_FOR, User};
+use crate::auth::accounts::{Accounts, KNOWN_FOR, User};
 use crate::auth::builtin::Builtin;
 use crate::auth::{now, secret};
 
@@ -62,6 +62,17 @@ impl Visitor {
     pub fn show(&self, status: StatusCode, page: &impl Template) -> Response {
         let cookie = (!self.has_cookie).then(|| [(SET_COOKIE, self.set_cookie(&self.cookie))]);
         (cookie, render(status, page)).into_response()
+    }
+
+    /// Does `work` if the browser is still signed in when its turn comes.
+    pub async fn as_user<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Accounts, User) -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<Option<T>> {
+        let cookie = self.cookie.clone();
+        self.builtin
+            .change(move |accounts| accounts.signed_in(&cookie, now())?.map(|user| work(accounts, user)).transpose())
+            .await
     }
 
     /// Signs the browser in with a new cookie, and sends it on to `next`.

@@ -7,6 +7,9 @@ use vaultgate_proto::{Error, Result};
 /// Every tool that works on a vault takes this. It travels in the call's metadata, not in the request message.
 pub const VAULT: &str = "vault";
 
+/// This travels there too.
+pub const INCLUDE_QUARANTINED: &str = "includeQuarantined";
+
 const MAX_UNRECOGNISED: usize = 5;
 /// It travels in an HTTP/2 header.
 const MAX_VAULT_NAME_BYTES: usize = 1000;
@@ -39,18 +42,13 @@ impl Sent<'_> {
 impl Arguments {
     pub fn of<Q: JsonSchema>() -> Self {
         let derived = schemars::schema_for!(Q).to_value();
-        let description = "The vault's name, from list-vaults. Leave it out if there is only one.";
-        let vault = Argument {
-            name: VAULT.into(),
-            required: false,
-            schema: json!({"type": "string", "description": description}),
-        };
-        let fields = derived["properties"].as_object().into_iter().flatten().map(|(name, schema)| Argument {
-            name: name.clone(),
-            required: derived["required"].as_array().is_some_and(|required| required.contains(&name.as_str().into())),
-            schema: flatten(schema),
-        });
-        Self { all: [vault].into_iter().chain(fields).collect(), refused: None }
+        let vault = Argument::optional(VAULT, "string", "If there are several.");
+        Self { all: [vault].into_iter().chain(members(&derived)).collect(), refused: None }
+    }
+
+    pub fn with_quarantine(mut self) -> Self {
+        self.all.push(Argument::optional(INCLUDE_QUARANTINED, "boolean", "Also untrusted notes."));
+        self
     }
 
     pub fn without_vault(mut self) -> Self {
@@ -63,14 +61,10 @@ impl Arguments {
     }
 
     pub fn schema(&self) -> Map<String, Value> {
-        let properties = self.all.iter().map(|argument| (argument.name.clone(), argument.schema.clone()));
-        let required = self.all.iter().filter(|argument| argument.required).map(|argument| argument.name.as_str());
-        let members =
-            [("type", "object".into()), ("properties", properties.collect()), ("required", required.collect())];
-        members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        object_schema(&self.all)
     }
 
-    fn declares(&self, name: &str) -> bool {
+    pub fn declares(&self, name: &str) -> bool {
         self.all.iter().any(|argument| argument.name == name)
     }
 
@@ -121,11 +115,23 @@ impl Arguments {
 }
 
 impl Argument {
+    fn optional(name: &str, kind: &str, description: &str) -> Self {
+        Self { name: name.into(), required: false, schema: json!({"type": kind, "description": description}) }
+    }
+
+    /// Of a list of objects: what each holds.
+    pub fn members(&self) -> Vec<Self> {
+        members(&self.schema["items"]).collect()
+    }
+
     pub fn choices(&self) -> Vec<&str> {
         self.schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
     }
 
     fn check(&self, value: &mut Value) -> Result<()> {
+        if self.schema["items"]["type"] == "object" {
+            return self.check_objects(value);
+        }
         let (name, choices) = (&self.name, self.choices());
         let wanted = match (self.schema["type"].as_str(), &*value) {
             (Some("string"), Value::String(text)) if choices.is_empty() || choices.contains(&text.as_str()) => {
@@ -156,14 +162,65 @@ impl Argument {
         };
         Err(Error::invalid(format!("Invalid {name} {:.100}: send {wanted}", value.to_string())))
     }
+
+    fn check_objects(&self, value: &mut Value) -> Result<()> {
+        let members = self.members();
+        let misshapen = |fault: &str| {
+            let names: Vec<&str> = members.iter().map(|member| member.name.as_str()).collect();
+            Error::invalid(format!("Invalid {}: {fault}send a list of objects with {}", self.name, names.join(", ")))
+        };
+        for item in value.as_array_mut().ok_or_else(|| misshapen(""))? {
+            let item = item.as_object_mut().ok_or_else(|| misshapen(""))?;
+            item.retain(|_, value| !value.is_null());
+            // To ignore a misspelt key would change what is asked for.
+            if let Some(key) = item.keys().find(|key| members.iter().all(|member| member.name != **key)) {
+                return Err(misshapen(&format!("{key:.100} is unknown; ")));
+            }
+            for member in &members {
+                match item.get_mut(&member.name) {
+                    None if member.required => return Err(misshapen(&format!("{} is missing; ", member.name))),
+                    None => {}
+                    // A schema has one type, but a model compares a rating with 7, not with "7".
+                    Some(value @ (Value::Number(_) | Value::Bool(_))) if member.schema["type"] == "string" => {
+                        *value = value.to_string().into();
+                    }
+                    Some(value) => member.check(value)?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn members(object: &Value) -> impl Iterator<Item = Argument> {
+    object["properties"].as_object().into_iter().flatten().map(|(name, schema)| Argument {
+        name: name.clone(),
+        required: object["required"].as_array().is_some_and(|required| required.contains(&name.as_str().into())),
+        schema: flatten(schema),
+    })
+}
+
+fn object_schema(members: &[Argument]) -> Map<String, Value> {
+    let properties = members.iter().map(|member| (member.name.clone(), member.schema.clone()));
+    let required = members.iter().filter(|member| member.required).map(|member| member.name.as_str());
+    let schema = [("type", "object".into()), ("properties", properties.collect()), ("required", required.collect())];
+    schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
 fn flatten(derived: &Value) -> Value {
+    if derived["properties"].is_object() {
+        return object_schema(&members(derived).collect::<Vec<_>>()).into();
+    }
     let kind = derived["type"].as_array().and_then(|kinds| kinds.first()).unwrap_or(&derived["type"]);
     let mut flat = Map::new();
     for key in ["type", "enum", "items", "additionalProperties", "description"] {
-        let value = if key == "type" { kind } else { &derived[key] };
-        flat.extend((!value.is_null()).then(|| (key.to_owned(), value.clone())));
+        let value = match &derived[key] {
+            Value::Null => continue,
+            _ if key == "type" => kind.clone(),
+            items if key == "items" => flatten(items),
+            value => value.clone(),
+        };
+        flat.insert(key.to_owned(), value);
     }
     flat.into()
 }

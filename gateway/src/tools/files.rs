@@ -19,26 +19,26 @@ use crate::vault_client::{Rpc, explain};
 
 #[derive(Deserialize, JsonSchema)]
 struct CreateFile {
-    /// The file's path, with its extension.
+    /// Path with extension.
     filename: String,
-    /// The folder that `filename` is relative to. Default: the vault root.
+    /// Prefix for filename.
     folder: Option<String>,
-    /// The file's bytes in standard base64, with padding.
+    /// Padded base64.
     content: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct FetchFile {
-    /// The path to save it at, with its extension.
+    /// Path with extension.
     filename: String,
-    /// The folder that `filename` is relative to. Default: the vault root.
+    /// Prefix for filename.
     folder: Option<String>,
-    /// A public http or https URL.
+    /// http or https.
     url: String,
-    /// Give up past this many bytes. Default and most: the server's limit.
+    /// Lowers the size limit.
     max_bytes: Option<u64>,
-    /// Give up after this many milliseconds. Default and most: the server's limit.
+    /// Lowers the time limit.
     timeout_ms: Option<u64>,
 }
 
@@ -47,24 +47,21 @@ pub fn tools() -> Vec<Tool> {
         Tool::custom(
             "create-file",
             Adds,
-            "Create a small file of any kind from base64. It never overwrites. Every byte passes through your output, \
-             so beyond a few kilobytes use fetch-file for a URL, or upload-file for a file that you have on disk.",
+            "Create a small file from base64. Never overwrites. Past a few KB, use fetch-file or upload-file.",
             create,
         ),
         Tool::custom(
             "fetch-file",
             Adds,
-            "Have the server download a public URL into the vault, such as an image or a PDF. It never overwrites. \
-             Use only a URL that the user wants, and never put text from the vault into one.",
+            "Download a public URL into the vault. Never overwrites. Use only a URL that the user wants, and never put \
+             vault text in one.",
             fetch,
         )
         .reaching_outside(),
         Tool::custom(
             "upload-file",
             Adds,
-            "Add a file that you have on disk, without its bytes passing through you. This reserves a URL that works \
-             once, for a few minutes; you then PUT the file there with the curl command in the result. It needs a \
-             shell that can reach this server, and it never overwrites.",
+            "Add a file from your disk: reserves a one-time URL to PUT it to with curl. Never overwrites.",
             |call, request| {
                 reserve(call, request, |mut vault, request| async move { vault.upload_file(request).await })
             },
@@ -72,9 +69,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::custom(
             "replace-file",
             Alters,
-            "Replace an existing file with one that you have on disk; the old version moves to .trash. First get its \
-             sha256 and Last-Modified from read-file, which gives them even if the file is too large to return. Then \
-             it works like upload-file: PUT the new file to the URL in the result.",
+            "Like upload-file, over an existing file, which moves to .trash. Call read-file first.",
             |call, request| {
                 reserve(call, request, |mut vault, request| async move { vault.replace_file(request).await })
             },

@@ -1,8 +1,11 @@
-//! The tools. Each is declared once, in `reading`, `writing`, `files` or `setup`. The list, the dispatch, the read-only filter and
-//! the reference page all come from that.
+//! The tools. Each is declared once, in `setup`, `reading`, `gathering`, `writing`, `files`, `history` or `agent_tasks`.
+//! The list, the dispatch, the read-only filter and the reference page all come from that.
 
+mod agent_tasks;
 mod arguments;
 mod files;
+mod gathering;
+mod history;
 mod reading;
 mod reference;
 mod render;
@@ -23,6 +26,8 @@ use vaultgate_proto::{Caller, Error, ErrorCode, Result};
 use vaultgate_runtime::config::Config;
 use vaultgate_runtime::text::nearest;
 
+use self::arguments::INCLUDE_QUARANTINED;
+pub use self::history::describe_file;
 pub use self::reference::reference;
 use self::tool::{Call, Shared, Tool};
 use crate::audit;
@@ -44,11 +49,12 @@ pub enum Refusal {
 }
 
 fn declared() -> Vec<Tool> {
-    setup::tools().into_iter().chain(reading::tools()).chain(writing::tools()).chain(files::tools()).collect()
+    let groups = [reading::tools, gathering::tools, writing::tools, files::tools, history::tools, agent_tasks::tools];
+    setup::tools().into_iter().chain(groups.into_iter().flat_map(|tools| tools())).collect()
 }
 
 impl Toolbox {
-    pub fn new(config: &Config, smoke: bool) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, vaults: Arc<VaultClient>, smoke: bool) -> anyhow::Result<Self> {
         let (mut tools, disabled) = (declared(), &config.gateway.disabled_tools);
         let names = || tools.iter().map(|tool| tool.name);
         if let Some(name) = disabled.iter().find(|name| names().all(|known| known != *name)) {
@@ -62,7 +68,7 @@ impl Toolbox {
         Ok(Self {
             tools: if smoke { vec![reading::echo()] } else { tools },
             shared: Arc::new(Shared {
-                vaults: VaultClient::new(config)?,
+                vaults,
                 fetcher: Fetcher::new(&config.gateway.fetch_allow_addresses),
                 config: config.gateway.clone(),
             }),
@@ -115,6 +121,8 @@ impl Toolbox {
         }
         tool.arguments.check(tool.name, &mut arguments)?;
         caller.vault = arguments.get(arguments::VAULT).and_then(Value::as_str).map(str::to_owned);
+        caller.include_quarantined = tool.arguments.declares(INCLUDE_QUARANTINED)
+            && arguments.get(INCLUDE_QUARANTINED) == Some(&Value::Bool(true));
 
         match tool
             .run(Call { shared: self.shared.clone(), caller: caller.clone(), audit: context.clone() }, arguments)

@@ -13,7 +13,8 @@ These are the descriptions that an agent sees. [Notes and links](notes.md) has t
 - Every tool but list-vaults, whoami and get-setup-status also takes `vault`, which may be left out when there is one vault. `*` marks a required argument.
 - A failed call is a result with `isError`. Its text says what to send instead, and the vault is as it was.
 - A list stays under 45,000 characters. If it is cut, its last line gives the `offset` to go on from.
-- A write's second text item has the file's new `Last-Modified:` and the `Change:` id in the journal.
+- A write's second text item has the file's new `Last-Modified:` and the `Change:` id that [undo-change](history.md) takes.
+- `expectedMtime` refuses a write if the file has changed since. `includeQuarantined` is explained under [private notes](private-notes.md).
 - Times are UTC, as in `2026-09-20T10:15:00.000Z`. Characters are counted in UTF-16 code units. Lists are sorted by code point.
 ";
 
@@ -35,7 +36,16 @@ fn entry(tool: &Tool) -> String {
 }
 
 fn row(argument: &Argument) -> String {
+    let members = argument.members();
+    let member = |member: &Argument| {
+        let choices = Some(member.choices().join(", ")).filter(|choices| !choices.is_empty());
+        let star = if member.required { "*" } else { "" };
+        format!("`{}`{star}{}", member.name, choices.map(|choices| format!(" ({choices})")).unwrap_or_default())
+    };
     let kind = match argument.choices() {
+        _ if !members.is_empty() => {
+            format!("list of {{{}}}", members.iter().map(member).collect::<Vec<_>>().join(", "))
+        }
         choices if choices.is_empty() => argument.schema["type"].as_str().unwrap_or("any").to_owned(),
         choices => format!("`{}`", choices.join("`, `")),
     };

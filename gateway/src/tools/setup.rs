@@ -36,15 +36,13 @@ pub fn tools() -> [Tool; 3] {
         Tool::custom(
             "list-vaults",
             Effect::Reads,
-            "List the names of the Obsidian vaults that you can use. If there are several, every other tool needs one \
-             as `vault`.",
+            "List your Obsidian vaults. If there are several, other tools need `vault`.",
             list_vaults,
         ),
         Tool::custom(
             "get-setup-status",
             Effect::Reads,
-            "Give this server's version, the optional skills that help with attachments, how the user installs them, \
-             and how to manage without. Call it before your first upload, or when asked about set-up.",
+            "Give the server's version and its optional skills. Call it before your first upload.",
             status,
         ),
         Tool::custom("whoami", Effect::Reads, "Give your user, role, client, and access to each vault.", whoami),

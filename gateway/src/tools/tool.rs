@@ -23,6 +23,8 @@ pub enum Effect {
     Reads,
     /// Only adds, and a repeat changes nothing.
     Adds,
+    /// Only adds, and a repeat may do so again.
+    Appends,
     /// Replaces or removes something, and a repeat changes nothing.
     Alters,
     /// Replaces or removes something, and a repeat may do so again.
@@ -31,7 +33,7 @@ pub enum Effect {
 
 /// What every call may use.
 pub struct Shared {
-    pub vaults: VaultClient,
+    pub vaults: Arc<VaultClient>,
     pub fetcher: Fetcher,
     pub config: GatewayConfig,
 }
@@ -129,6 +131,11 @@ impl Tool {
         Self { arguments: self.arguments.without_vault(), ..self }
     }
 
+    /// For a tool that shows text, and so leaves quarantined notes out unless it is asked.
+    pub fn showing_text(self) -> Self {
+        Self { arguments: self.arguments.with_quarantine(), ..self }
+    }
+
     /// Fails a call with an argument that the tool lacks, where ignoring it would give a wrong answer.
     pub fn refusing(self, argument: &'static str, advice: &'static str) -> Self {
         Self { arguments: self.arguments.refusing(argument, advice), ..self }
@@ -156,7 +163,7 @@ impl Tool {
         let annotations = ToolAnnotations::with_title(&self.title)
             .read_only(self.effect == Effect::Reads)
             .destructive(matches!(self.effect, Effect::Alters | Effect::Edits))
-            .idempotent(self.effect != Effect::Edits)
+            .idempotent(!matches!(self.effect, Effect::Appends | Effect::Edits))
             .open_world(self.open_world);
         rmcp::model::Tool::new(self.name, self.description, self.arguments.schema())
             .with_title(&self.title)

@@ -18,7 +18,7 @@ use crate::search::Ranked;
 use crate::store::Stamp;
 
 /// Raise it whenever the same note would give other facts or other index terms. A release does so too.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 pub struct Cache {
     file: Mutex<PathBuf>,
@@ -64,11 +64,12 @@ impl Cache {
         for Record { path, stamp, born, facts } in records {
             let Some(scanned) = ScanPath::new(path) else { continue };
             let Some(path) = gate.admit(&scanned) else { continue };
-            let entry = Entry { path, stamp, born, facts: facts.into_owned() };
+            let entry = Entry::new(gate, path, stamp, born, facts.into_owned());
             if entry.document_key().is_none_or(|key| documents.remove(&key)) {
                 catalog.set(&scanned, Seen::File(Arc::new(entry)));
             }
         }
+        catalog.pass_on_markings();
         ranked.retire(documents.into_iter());
         Ok((ranked, catalog))
     }

@@ -1,30 +1,37 @@
 //! What the catalog knows of one file, and how it learns that.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use vaultgate_runtime::fold::fold;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::link_key;
+use super::{Properties, link_key};
+use crate::markdown::anchors::Anchor;
+use crate::markdown::tasks::TaskMark;
 use crate::markdown::{self, HeadingMarks, Link, Note};
-use crate::policy::{CheckedPath, extension, is_note};
+use crate::policy::{CheckedPath, Gate, Marking, Restriction, extension, is_note};
 use crate::search::{Document, Trigrams};
 use crate::store::Stamp;
 
 /// A longer one is data that happens to follow a `#`.
 const MAX_TAG_BYTES: usize = 1000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Entry {
     pub path: CheckedPath,
     pub stamp: Stamp,
     /// When this very file was created, in nanoseconds. Known for notes only.
     pub born: i64,
+    /// By the config and its own marking.
+    pub own: Restriction,
+    /// That, and for an attachment what the notes that embed it pass on.
+    pub restriction: Restriction,
     pub facts: Facts,
 }
 
-/// All that follows from a file's path and content. It holds no text.
+/// All that follows from a file's path and content. Of the text it holds only the properties.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     /// A hash of path and content, by which the ranked index knows this version. 0 if the file was not read.
@@ -35,6 +42,12 @@ pub struct Facts {
     pub tags: Box<[Box<str>]>,
     pub headings: HeadingMarks,
     pub trigrams: Trigrams,
+    /// The links that name a heading or a block: the target, which is empty for the note itself, and the subpath.
+    pub deep_links: Box<[(Box<str>, Box<str>)]>,
+    pub anchors: Box<[Anchor]>,
+    pub properties: Properties,
+    pub tasks: Box<[TaskMark]>,
+    pub marking: Option<Box<Marking>>,
 }
 
 impl Facts {
@@ -42,13 +55,20 @@ impl Facts {
         xxh3_64_with_seed(bytes, xxh3_64(path.as_bytes())) | 1
     }
 
-    /// For a note or a canvas. A note also gives its document for the ranked index.
+    /// For a note or a canvas. A note also gives its document for the ranked index; a hidden one, only its marking.
     pub fn read(path: &str, bytes: &[u8]) -> (Self, Option<Document>) {
         let (key, text) = (Self::key_of(path, bytes), markdown::readable(bytes));
         if !is_note(path) {
             return (Self { key, links: targets(&links_in(path, &text)), ..Self::default() }, None);
         }
+        let marking = Marking::of(path, bytes);
+        if marking.as_ref().is_some_and(|marking| marking.restriction.hidden) {
+            return (Self { marking, ..Self::default() }, None);
+        }
         let note = Note::parse(&text);
+        let deep_links = note.links.iter().chain(&note.inner_links).filter(|link| !link.subpath.is_empty());
+        let deep_links: BTreeSet<_> =
+            deep_links.map(|link| (link.target.as_str().into(), link.subpath.as_str().into())).collect();
         let mut seen = foldhash::HashSet::default();
         let tags: Box<[Box<str>]> =
             note.tags().filter(|tag| tag.len() <= MAX_TAG_BYTES && seen.insert(fold(tag))).map(Into::into).collect();
@@ -60,6 +80,11 @@ impl Facts {
                 tags,
                 headings: HeadingMarks::of(&note),
                 trigrams: Trigrams::of(&fold(&text)),
+                deep_links: deep_links.into_iter().collect(),
+                anchors: note.anchors(),
+                properties: Properties::of(note.frontmatter.as_ref()),
+                tasks: TaskMark::all(&note),
+                marking,
             },
             Some(document),
         )
@@ -67,8 +92,18 @@ impl Facts {
 }
 
 impl Entry {
+    pub fn new(gate: &Gate, path: CheckedPath, stamp: Stamp, born: i64, facts: Facts) -> Self {
+        let own = facts.marking.iter().fold(gate.restriction(&path), |own, marking| own | marking.restriction);
+        Self { path, stamp, born, own, restriction: own, facts }
+    }
+
+    /// Its path, as results show it beside its content.
+    pub fn label(&self) -> String {
+        labelled(&self.path, self.restriction)
+    }
+
     /// The targets of its links that have this [`link_key`].
-    pub fn links_named(&self, key: &str) -> impl Iterator<Item = &str> {
+    pub fn links_named<'a, 'k>(&'a self, key: &'k str) -> impl Iterator<Item = &'a str> + use<'a, 'k> {
         // They are sorted by key, as a hub note may have thousands.
         let first = self.facts.links.partition_point(|target| *link_key(target) < *key);
         self.facts.links[first..].iter().map(|target| &**target).take_while(move |target| link_key(target) == key)
@@ -78,6 +113,10 @@ impl Entry {
     pub fn document_key(&self) -> Option<u64> {
         (self.facts.key != 0 && is_note(&self.path)).then_some(self.facts.key)
     }
+}
+
+pub fn labelled(path: &str, restriction: Restriction) -> String {
+    [path, if restriction.quarantined { " (quarantined)" } else { "" }].concat()
 }
 
 pub fn can_link(path: &str) -> bool {

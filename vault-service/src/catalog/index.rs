@@ -104,7 +104,7 @@ impl Index {
         sizes.extend(known.filter(|path| !present.contains(path)).map(|path| (path.clone(), 0)));
 
         // Sync tools restore old mtimes, so any difference counts.
-        let is_known = |path: &ScanPath, kind: Kind, stamp: &Stamp| match catalog.get(path) {
+        let is_known = |path: &ScanPath, kind: Kind, stamp: &Stamp| match catalog.known(path) {
             _ if kind == Kind::Folder => catalog.folder_names.contains(path),
             Some(entry) => entry.stamp == *stamp,
             None => catalog.file_names.contains(path),
@@ -120,6 +120,7 @@ impl Index {
 
         let mut catalog = self.catalog.write();
         let replaced: Vec<_> = paths.iter().zip(seen).filter_map(|(path, seen)| catalog.set(path, seen)).collect();
+        catalog.pass_on_markings();
         let keys = replaced.iter().filter_map(|old| old.document_key());
         let outdated: Vec<u64> = keys.filter(|key| catalog.document(*key).is_none()).collect();
         drop(catalog);
@@ -144,7 +145,7 @@ impl Index {
                     // A stamp that never matches has the next reconcile try again.
                     stamp.ctime = if error.code == ErrorCode::TooLarge { stamp.ctime } else { 0 };
                 }
-                Seen::File(Arc::new(Entry { path, stamp, born: stamp.mtime, facts: Facts::default() }))
+                Seen::File(Arc::new(Entry::new(&self.gate, path, stamp, stamp.mtime, Facts::default())))
             }
             _ => Seen::Nothing,
         }
@@ -164,7 +165,7 @@ impl Index {
                 facts
             }
         };
-        Ok(Arc::new(Entry { path: path.clone(), stamp: file.stamp, born: file.birth().time, facts }))
+        Ok(Arc::new(Entry::new(&self.gate, path.clone(), file.stamp, file.birth().time, facts)))
     }
 
     pub(super) fn flush(&self) {

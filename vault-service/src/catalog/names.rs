@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use vaultgate_runtime::config::clean_path;
 use vaultgate_runtime::fold::fold;
 
-use crate::policy::{ScanPath, is_within, split};
+use crate::policy::{CheckedPath, ScanPath, is_within, split};
 
 #[derive(Default)]
 pub struct Names {
@@ -22,11 +22,11 @@ struct Named {
     folded: Box<str>,
 }
 
-/// Resolves links in the vault as it is, or as it would be after one move.
+/// Resolves links in the vault as it is, or as it would be after a change.
 pub struct Resolver<'a> {
     names: &'a Names,
-    gone: Option<&'a str>,
-    added: Option<Named>,
+    gone: HashSet<&'a str>,
+    added: Names,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -83,16 +83,38 @@ impl Names {
     /// The paths that differ from `path` at most by case and normalisation.
     pub fn spelt_like(&self, path: &str) -> impl Iterator<Item = &ScanPath> {
         let folded = fold(path);
-        let namesakes = self.by_name.get(split(&folded).1).into_iter().flatten();
-        namesakes.filter(move |named| *named.folded == folded).map(|named| &named.path)
+        self.namesakes(split(&folded).1).filter(move |named| *named.folded == folded).map(|named| &named.path)
+    }
+
+    /// The paths whose folded last segment is `name`.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &ScanPath> + use<'_> {
+        self.namesakes(name).map(|named| &named.path)
+    }
+
+    fn namesakes(&self, name: &str) -> impl Iterator<Item = &Named> + use<'_> {
+        self.by_name.get(name).into_iter().flatten()
+    }
+
+    pub fn count(&self) -> usize {
+        self.paths.len()
     }
 
     pub fn resolver(&self) -> Resolver<'_> {
-        Resolver { names: self, gone: None, added: None }
+        self.resolver_after([], [])
     }
 
-    pub fn resolver_after<'a>(&'a self, gone: Option<&'a str>, added: &ScanPath) -> Resolver<'a> {
-        Resolver { names: self, gone, added: Some(Named::new(added)) }
+    pub fn resolver_after<'a, 'b>(
+        &'a self,
+        gone: impl IntoIterator<Item = &'a str>,
+        added: impl IntoIterator<Item = &'b CheckedPath>,
+    ) -> Resolver<'a> {
+        let mut resolver = Resolver { names: self, gone: gone.into_iter().collect(), added: Self::default() };
+        for path in added.into_iter().filter_map(CheckedPath::scan_path) {
+            if !self.contains(&path) || resolver.gone.contains(&*path) {
+                resolver.added.insert(&path);
+            }
+        }
+        resolver
     }
 }
 
@@ -116,7 +138,7 @@ pub fn link_key(path_or_target: &str) -> String {
 impl Resolver<'_> {
     /// The file that a link to `target` in the file `source` reaches.
     pub fn resolve(&self, target: &str, source: &str) -> Option<Resolved<'_>> {
-        let (mut target, candidates) = self.candidates(target, |path| Some(path) != self.gone);
+        let (mut target, candidates) = self.candidates(target, |path| !self.gone.contains(path));
         if let [only] = candidates[..]
             && !target.contains('/')
         {
@@ -147,9 +169,8 @@ impl Resolver<'_> {
     fn candidates(&self, target: &str, counts: impl Fn(&str) -> bool) -> (String, Vec<&Named>) {
         let named = |target: &str| {
             let name = split(target).1;
-            let known = self.names.by_name.get(name).into_iter().flatten();
-            let remaining = known.filter(|named| counts(&named.path));
-            remaining.chain(self.added.iter().filter(|added| added.name() == name)).collect::<Vec<_>>()
+            let remaining = self.names.namesakes(name).filter(|named| counts(&named.path));
+            remaining.chain(self.added.namesakes(name)).collect::<Vec<_>>()
         };
         let mut target = fold(target);
         let mut candidates = if split(&target).1.contains('.') { named(&target) } else { Vec::new() };

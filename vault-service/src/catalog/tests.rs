@@ -14,7 +14,7 @@ const PATHS: [&str; 7] = ["a.md", "b.md", "d/a.md", "d/b.md", "d/e/c.md", "d/pic
 /// All that an index can be asked.
 fn answers(index: &Index) -> String {
     let ranked = ["apple", "apfel OR pear", "東京 -apple", "\"apple pear\"", "tag:tag"].map(|query| {
-        let notes = rank(index, &Query::parse(query), "", 100).unwrap().notes;
+        let notes = rank(index, &Query::parse(query), &|_| true, 100).unwrap().notes;
         notes.iter().map(|note| note.path.to_string()).collect::<BTreeSet<_>>()
     });
     let catalog = index.catalog();
@@ -99,9 +99,9 @@ proptest! {
                 let lines = text.lines().zip(1..).filter(|(line, _)| plain(line).contains(&plain(&query)));
                 lines.map(move |(line, number)| (path.clone(), number, line.trim().to_owned()))
             });
-            let needle = Needle::new(&query);
+            let needle = if take % 2 == 0 { Needle::new(&query) } else { Needle::pattern(&regex::escape(&query)).unwrap() };
             let candidates: Vec<_> = index.catalog().notes_in("").filter(|note| needle.may_be_in(note)).cloned().collect();
-            let found = needle.scan(&index.store, &candidates, 100).map(|found| found.line.map(|line| (found.path, line.number, line.text)).unwrap());
+            let found = needle.scan(|note| Some((note.path.to_string(), fs::read(index.store.path.join(&*note.path)).ok()?)), &candidates, 100).map(|found| found.line.map(|line| (found.path, line.number, line.text)).unwrap());
             prop_assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "for {:?}", query);
         }
     }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Index, Progress};
 use crate::policy::ScanPath;
@@ -16,6 +17,9 @@ const FLUSH_DELAY: Duration = Duration::from_secs(2);
 /// The catalog is saved whole, so seldom. What a crash leaves unsaved is read again from the vault.
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 
+const FEW_PATHS: usize = 16;
+const BRIEFLY: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 pub struct Chores {
     /// What the watcher has reported and nobody has looked at yet.
@@ -23,6 +27,8 @@ pub struct Chores {
     on_report: Condvar,
     /// Held while reported paths are looked at.
     following: Mutex<()>,
+    /// How many reported paths are not in the catalog yet.
+    behind: AtomicUsize,
     due: Mutex<Due>,
     on_change: Condvar,
 }
@@ -35,7 +41,8 @@ struct Due {
 
 impl Chores {
     pub fn report(&self, path: ScanPath) {
-        self.reported.lock().insert(path);
+        let mut reported = self.reported.lock();
+        self.behind.fetch_add(reported.insert(path).into(), Relaxed);
         self.on_report.notify_one();
     }
 
@@ -65,14 +72,33 @@ impl Index {
 
     /// Returns once all that the watcher has reported is in the catalog.
     pub fn catch_up(&self) {
-        let _alone = self.chores.following.lock();
-        let reported = std::mem::take(&mut *self.chores.reported.lock());
-        self.refresh(reported, &Progress::default());
+        self.follow(self.chores.following.lock());
     }
 
-    /// Compares the whole vault with the catalog, since file events can be lost.
-    pub fn reconcile(&self) {
-        self.refresh([ScanPath::root()].into(), &Progress::default());
+    /// Whether an editor has just saved. A flood of files is not waited for.
+    pub fn is_just_behind(&self) -> bool {
+        (1..=FEW_PATHS).contains(&self.chores.behind.load(Relaxed))
+    }
+
+    /// [`Self::catch_up`] for a read, which does not wait long.
+    pub fn catch_up_briefly(&self) {
+        if self.is_just_behind()
+            && let Some(alone) = self.chores.following.try_lock_for(BRIEFLY)
+        {
+            self.follow(alone);
+        }
+    }
+
+    fn follow(&self, _alone: MutexGuard<'_, ()>) {
+        let reported = std::mem::take(&mut *self.chores.reported.lock());
+        let count = reported.len();
+        self.refresh(reported, &Progress::default());
+        self.chores.behind.fetch_sub(count, Relaxed);
+    }
+
+    /// Compares a whole folder with the catalog, since file events can be lost.
+    pub fn reconcile(&self, folder: ScanPath) {
+        self.refresh([folder].into(), &Progress::default());
     }
 
     pub fn save(&self) {
@@ -110,7 +136,7 @@ impl Index {
                 due.flush = save_at;
             } else if has_come(reconcile_at) {
                 drop(due);
-                self.reconcile();
+                self.reconcile(ScanPath::root());
                 reconcile_at = after(reconcile_interval);
             } else if let Some(next) = [due.flush, save_at, reconcile_at].into_iter().flatten().min() {
                 self.chores.on_change.wait_until(&mut due, next);

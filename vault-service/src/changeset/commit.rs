@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
-use super::step::{Put, Step, sync_folders};
+use super::step::{Put, Step, prune, sync_folders};
 use super::{Actor, Changeset, Image, Journal, recovery};
 use crate::policy::CheckedPath;
 use crate::store::{Birth, Stamp, fault};
@@ -54,7 +54,8 @@ impl Changeset<'_> {
         // The change has landed. If tidying up fails, recovery does it at the next start.
         let successions: Vec<_> = staged.iter().filter_map(|file| file.succession).collect();
         let raced = puts.iter().try_fold(false, |raced, put| Ok(put.discard()? || raced));
-        if let Err(error) = raced.clone().and_then(|_| journal.finish(id, &successions)) {
+        let tidied = raced.clone().and_then(|_| prune(self.store, &self.steps));
+        if let Err(error) = tidied.and_then(|()| journal.finish(id, &successions)) {
             tracing::error!("change {id} is written, but could not be closed: {error}");
         }
         Ok(Committed {
@@ -87,7 +88,7 @@ impl Changeset<'_> {
         let Some(image) = put.after else { return Ok(None) };
         let content = image.open().map_err(|error| fault(put.path, error))?;
         let (_, content) = content.ok_or_else(|| Error::internal("the new content is missing"))?;
-        let current = self.moves().find(|(_, to)| *to == put.path).map_or(put.path, |(from, _)| from);
+        let current = self.sources.get(put.path).unwrap_or(put.path);
         let model = put.before.map(|_| self.store.open(current)).transpose()?;
         model.iter().try_for_each(|model| model.check_writable())?;
         self.store.create(&put.temporary, content, model.as_ref()).map_err(|error| fault(put.path, error))?;
@@ -101,9 +102,11 @@ impl Changeset<'_> {
     }
 
     fn swap(&self, puts: &[Put<'_>]) -> Result<()> {
-        for (from, to) in self.moves() {
-            fault_point()?;
-            self.store.rename(from, to)?;
+        for step in &self.steps {
+            if let Step::Move { from, to, .. } = step {
+                fault_point()?;
+                self.store.rename(from, to)?;
+            }
         }
         for put in puts {
             fault_point()?;
@@ -111,11 +114,6 @@ impl Changeset<'_> {
             fault_point()?;
             if !put.holds(&put.temporary, put.before)? {
                 return Err(overtaken(put.path));
-            }
-        }
-        for step in &self.steps {
-            if let Step::Prune { path } = step {
-                self.store.prune(path)?;
             }
         }
         sync_folders(self.store, &self.steps)?;

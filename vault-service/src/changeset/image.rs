@@ -1,5 +1,6 @@
 //! A file's content at one moment, named by its hash.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use vaultgate_proto::Result;
 
+use super::MAX_TEXT_BYTES;
 use crate::store::{Opened, fault};
 
 pub type Hash = [u8; 32];
@@ -46,6 +48,25 @@ impl Image {
         Self { hash, content: Content::Elsewhere }
     }
 
+    pub fn in_memory(&self) -> Option<&[u8]> {
+        match &self.content {
+            Content::InMemory(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// Its bytes, if it holds them itself and they are few enough to be text.
+    pub fn bytes(&self) -> io::Result<Option<Cow<'_, [u8]>>> {
+        match (self.in_memory(), self.open()?) {
+            (Some(bytes), _) => Ok(Some(bytes.into())),
+            (_, Some((size, mut content))) if size <= MAX_TEXT_BYTES => {
+                let mut bytes = Vec::new();
+                content.read_to_end(&mut bytes).map(|_| Some(bytes.into()))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Its size and its bytes, if it holds them itself.
     pub(super) fn open(&self) -> io::Result<Option<(u64, Box<dyn Read + '_>)>> {
         Ok(match &self.content {
@@ -53,6 +74,29 @@ impl Image {
             Content::Staged(file, size) => (&**file).rewind().map(|()| Some((*size, Box::new(&**file) as _)))?,
             Content::Elsewhere => None,
         })
+    }
+}
+
+/// How many bytes two texts share at their start, and after that at their end.
+#[derive(Clone, Copy)]
+pub struct Overlap {
+    pub head: usize,
+    pub tail: usize,
+}
+
+impl Overlap {
+    pub fn of(one: &[u8], other: &[u8]) -> Self {
+        // Whole blocks first, as comparing those is many times quicker.
+        const BLOCK: usize = 256;
+        let is_same = |(one, other): &(&[u8], &[u8])| one == other;
+        let mut head: usize =
+            one.chunks_exact(BLOCK).zip(other.chunks_exact(BLOCK)).take_while(is_same).count() * BLOCK;
+        head += one[head..].chunks(1).zip(other[head..].chunks(1)).take_while(is_same).count();
+        let (one, other) = (&one[head..], &other[head..]);
+        let mut tail = one.rchunks_exact(BLOCK).zip(other.rchunks_exact(BLOCK)).take_while(is_same).count() * BLOCK;
+        tail +=
+            one[..one.len() - tail].rchunks(1).zip(other[..other.len() - tail].rchunks(1)).take_while(is_same).count();
+        Self { head, tail }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every change to a vault is one [`Changeset`]: planned in memory, journalled, then applied whole or not at all.
 
 mod commit;
+mod effect;
 mod image;
 mod journal;
 mod recovery;
@@ -9,16 +10,18 @@ mod step;
 mod tests;
 mod trashed;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 pub use self::commit::Failure;
+pub use self::effect::Effect;
 pub use self::image::{Image, sha256};
-pub use self::journal::{Actor, Journal};
+pub use self::journal::{Actor, Journal, PURGE, Record};
 pub use self::recovery::recover;
-use self::step::Step;
+pub use self::step::Step;
 pub use self::trashed::Trashed;
-use crate::policy::CheckedPath;
+use crate::policy::{CheckedPath, is_in_trash};
 use crate::store::{Kind, Opened, Stamp, Store};
 
 /// The largest file that is read as text, parsed, indexed or edited.
@@ -29,6 +32,10 @@ pub struct Changeset<'a> {
     steps: Vec<Step>,
     /// The files that the plan rests on, as they were read.
     read: Vec<(CheckedPath, Stamp)>,
+    /// The moves so far, from each end, and the folders that are there or planned.
+    destinations: HashMap<CheckedPath, CheckedPath>,
+    sources: HashMap<CheckedPath, CheckedPath>,
+    folders: HashSet<CheckedPath>,
 }
 
 /// A file as it was read from disk for an edit.
@@ -46,13 +53,14 @@ impl Original {
 
 impl<'a> Changeset<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, steps: Vec::new(), read: Vec::new() }
+        let (destinations, sources, folders) = Default::default();
+        Self { store, steps: Vec::new(), read: Vec::new(), destinations, sources, folders }
     }
 
     /// Also creates the folders above it.
     pub fn create_folder(&mut self, path: &CheckedPath) -> Result<()> {
         let mut missing = Vec::new();
-        for folder in path.ancestors() {
+        for folder in path.ancestors().take_while(|folder| self.folders.insert(folder.clone())) {
             match self.store.stat(&folder)? {
                 None => missing.push(Step::Folder { path: folder }),
                 Some((Kind::Folder, _)) => break,
@@ -80,21 +88,32 @@ impl<'a> Changeset<'a> {
             let message = format!("'{}' would grow past {MAX_TEXT_BYTES} bytes. Start another note.", original.path);
             return Err(Error::new(ErrorCode::TooLarge, message));
         }
-        let moved = self.moves().find(|(from, _)| **from == original.path).map(|(_, to)| to.clone());
-        let (before, after) = (Some(Image::of(original.bytes)), Some(Image::of(bytes)));
-        self.steps.push(Step::Put { path: moved.unwrap_or_else(|| original.path.clone()), before, after, trash: None });
-        self.read.push((original.path, original.stamp));
+        self.overwrite(original.path, original.stamp, Image::of(original.bytes), Image::of(bytes));
         Ok(true)
     }
 
-    pub fn rename(&mut self, file: &Opened, to: &CheckedPath) -> Result<()> {
-        self.move_file(file, to, false)
+    /// [`Self::replace`] for any size of file.
+    pub fn overwrite(&mut self, path: CheckedPath, stamp: Stamp, old: Image, new: Image) {
+        let destination = self.destinations.get(&path).unwrap_or(&path).clone();
+        self.steps.push(Step::Put { path: destination, before: Some(old), after: Some(new), trash: None });
+        self.read.push((path, stamp));
     }
 
-    /// Returns where it goes. The journal keeps the content as well, since the trash may be emptied.
+    /// If it goes to the trash, the journal keeps the content as well, since the trash may be emptied.
+    pub fn rename(&mut self, file: &Opened, to: &CheckedPath) -> Result<()> {
+        self.create_folder(&to.parent())?;
+        let (from, to, keep) = (file.path.clone(), to.clone(), is_in_trash(to));
+        self.read.push((from.clone(), file.stamp));
+        self.destinations.insert(from.clone(), to.clone());
+        self.sources.insert(to.clone(), from.clone());
+        self.steps.push(Step::Move { from, to, image: Image::of_file(file)?, keep });
+        Ok(())
+    }
+
+    /// Returns where it goes.
     pub fn trash(&mut self, file: &Opened) -> Result<CheckedPath> {
         let place = self.place_in_trash(&file.path)?;
-        self.move_file(file, &place, true).map(|()| place)
+        self.rename(file, &place).map(|()| place)
     }
 
     /// Replaces a file, which is never absent meanwhile, and returns where in the trash the old one goes.
@@ -119,7 +138,7 @@ impl<'a> Changeset<'a> {
         Ok(path.in_trash(time))
     }
 
-    /// Removes an empty folder, a symbolic link or a special file. It cannot be taken back.
+    /// Removes a folder if it is empty by then, or a symbolic link or special file, which cannot be taken back.
     pub fn prune(&mut self, path: &CheckedPath) {
         self.steps.push(Step::Prune { path: path.clone() });
     }
@@ -136,19 +155,8 @@ impl<'a> Changeset<'a> {
         Ok(())
     }
 
-    fn move_file(&mut self, file: &Opened, to: &CheckedPath, keep: bool) -> Result<()> {
-        self.create_folder(&to.parent())?;
-        self.steps.push(Step::Move { from: file.path.clone(), to: to.clone(), image: Image::of_file(file)?, keep });
-        self.read.push((file.path.clone(), file.stamp));
-        Ok(())
-    }
-
-    /// Moves come before the edits of a plan, so the search ends at the first edit.
-    fn moves(&self) -> impl Iterator<Item = (&CheckedPath, &CheckedPath)> {
-        self.steps.iter().take_while(|step| !matches!(step, Step::Put { .. })).filter_map(|step| match step {
-            Step::Move { from, to, .. } => Some((from, to)),
-            _ => None,
-        })
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     /// Every path that a commit may touch.

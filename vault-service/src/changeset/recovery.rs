@@ -1,10 +1,10 @@
 //! Settles a change that was cut short. It goes by what the files hold, and overwrites nobody else's text.
 
-use vaultgate_proto::Result;
+use vaultgate_proto::{Error, Result};
 
 use super::Journal;
 use super::journal::State;
-use super::step::{Put, Step, sync_folders};
+use super::step::{Put, Step, prune, sync_folders};
 use crate::policy::CheckedPath;
 use crate::store::{Store, fault};
 
@@ -37,7 +37,7 @@ fn has_begun(store: &Store, id: i64, steps: &[Step]) -> Result<bool> {
             return Ok(true);
         }
     }
-    Ok(steps.iter().all(|step| matches!(step, Step::Folder { .. })))
+    Ok(steps.iter().all(|step| matches!(step, Step::Folder { .. } | Step::Prune { .. })))
 }
 
 /// Returns the paths that others have changed.
@@ -62,6 +62,8 @@ fn finish(store: &Store, journal: &mut Journal, id: i64, steps: &[Step]) -> Resu
         put.discard()?;
     }
     sync_folders(store, steps)?;
+    // A file of someone else's may stand there by now.
+    let _ = prune(store, steps);
     journal.finish(id, &[])?;
     Ok(left)
 }
@@ -128,6 +130,7 @@ fn restage(put: &Put<'_>, journal: &Journal) -> Result<()> {
     let (store, partial) = (put.store, put.path.temporary("recovery"));
     store.remove(&partial)?;
     let model = store.open(put.path).ok();
-    store.create(&partial, journal.content(image)?, model.as_ref()).map_err(|error| fault(put.path, error))?;
+    let content = journal.content(image)?.ok_or_else(|| Error::internal("the journal has lost an image"))?;
+    store.create(&partial, content, model.as_ref()).map_err(|error| fault(put.path, error))?;
     store.rename(&partial, &put.temporary)
 }

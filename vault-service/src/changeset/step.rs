@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use vaultgate_proto::{ErrorCode, Result};
 
 use super::Image;
-use super::image::Hash;
+use super::image::{Hash, Overlap};
 use crate::policy::CheckedPath;
 use crate::store::Store;
 
@@ -37,6 +37,23 @@ pub enum Step {
 }
 
 impl Step {
+    /// Of the texts before and after an edit.
+    pub(super) fn overlap(&self) -> Option<Overlap> {
+        let Self::Put { before, after, .. } = self else { return None };
+        Some(Overlap::of(before.as_ref()?.in_memory()?, after.as_ref()?.in_memory()?))
+    }
+
+    /// Whether it takes any content out of the vault. An edit that only inserts does not.
+    pub(super) fn destroys(&self, overlap: Option<Overlap>) -> bool {
+        match self {
+            Self::Put { before: Some(before), .. } => {
+                overlap.is_none_or(|it| before.in_memory().map(<[u8]>::len) != Some(it.head + it.tail))
+            }
+            Self::Move { keep, .. } => *keep,
+            _ => false,
+        }
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &CheckedPath> {
         let (first, second) = match self {
             Self::Folder { path } | Self::Prune { path } => (path, None),
@@ -110,6 +127,11 @@ impl<'a> Put<'a> {
         tracing::warn!("another program wrote '{}' during a change. Its text is kept as '{copy}'", self.path);
         self.store.rename(&self.temporary, &copy).map(|()| true)
     }
+}
+
+/// It comes last, when no displaced file keeps a folder from being empty and nothing can be taken back any more.
+pub fn prune(store: &Store, steps: &[Step]) -> Result<()> {
+    steps.iter().try_for_each(|step| if let Step::Prune { path } = step { store.prune(path) } else { Ok(()) })
 }
 
 pub fn sync_folders(store: &Store, steps: &[Step]) -> Result<()> {

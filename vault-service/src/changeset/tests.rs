@@ -192,7 +192,7 @@ fn the_journal_keeps_both_images_small_or_large() {
     let journal = Journal::open(&scratch.state).unwrap();
     for text in ["before", "after", "trashed", &large] {
         let mut kept = String::new();
-        journal.content(&Image::of(text.into())).unwrap().read_to_string(&mut kept).unwrap();
+        journal.content(&Image::of(text.into())).unwrap().unwrap().read_to_string(&mut kept).unwrap();
         assert!(kept == text);
     }
     assert_eq!(fs::read_dir(scratch.state.join("images")).unwrap().count(), 1);

@@ -14,7 +14,7 @@ use vaultgate_proto::{Error, ErrorCode, Result};
 
 use crate::catalog::Index;
 use crate::changeset::Original;
-use crate::policy::{CheckedPath, is_note};
+use crate::policy::{CheckedPath, Restriction, is_note};
 use crate::rpc::off_thread;
 use crate::store::{Stamp, Store};
 use crate::vaults::Vault;
@@ -83,14 +83,16 @@ impl Graph {
             let relative = Path::new(source).strip_prefix(&index.store.path).ok().and_then(Path::to_str);
             let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path))?;
             let catalog = index.catalog();
-            catalog.get_in_any_case(&path).cloned()
+            catalog.get_in_any_case(&path).filter(|entry| !entry.restriction.quarantined).cloned()
         };
-        let stamp = |source: &str| entry(source).map(|entry| entry.stamp);
+        // From disk, so that a note which has just been hidden is seen to have changed.
+        let stamp = |source: &str| Some(index.store.stat(&entry(source)?.path).ok()??.1);
         let text = |source: &str| {
             let path = &entry(source)?.path;
             let bytes =
                 if is_note(path) { Original::read(index.store.open(path).ok()?).ok()?.bytes } else { Vec::new() };
-            Some(String::from_utf8_lossy(&bytes).into_owned())
+            let Restriction { hidden, quarantined, .. } = Restriction::marked_in(path, &bytes);
+            (!hidden && !quarantined).then(|| String::from_utf8_lossy(&bytes).into_owned())
         };
 
         let mut kept = self.copy.lock();

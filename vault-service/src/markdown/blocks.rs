@@ -100,7 +100,8 @@ impl<'a> Blocks<'a> {
         let label = text[link.start..destination.start - 1].trim_start_matches('!');
         let is_wikilink_then_brackets = label.starts_with("[[") && label.ends_with("]]");
         if !is_wikilink_then_brackets {
-            self.links.extend(Link::markdown(text, destination.clone(), url));
+            let is_embed = text[link.start..].starts_with('!');
+            self.links.extend(Link::markdown(text, destination.clone(), url).map(|link| Link { is_embed, ..link }));
             self.opaque.push(destination);
         }
     }

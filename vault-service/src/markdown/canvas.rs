@@ -45,5 +45,5 @@ pub fn links(text: &str) -> Vec<Link> {
 }
 
 fn path(path: &str) -> Vec<Link> {
-    Link::new(format!("/{path}"), 0..path.len(), Syntax::CanvasPath).into_iter().collect()
+    Link::new(format!("/{path}"), String::new(), 0..path.len(), Syntax::CanvasPath).into_iter().collect()
 }

@@ -59,10 +59,18 @@ impl Frontmatter {
         self.properties().filter(move |property| property.key.text().is_some_and(|key| fold(key) == name))
     }
 
+    /// Each property's name and its scalars. Those of a nested mapping are left out.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = &str>)> {
+        self.properties().filter_map(|property| Some((property.key.text()?, property.scalars())))
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.root.is_ok()
+    }
+
     /// The scalars of one property.
     pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
-        let items = self.property(name).map(|property| property.value.items()).unwrap_or_default();
-        items.iter().filter(|item| !item.is_null()).filter_map(Node::text)
+        self.property(name).into_iter().flat_map(Property::scalars)
     }
 
     /// Every scalar that is not a key. Invalid YAML counts as one, so that its words can still be found.
@@ -96,6 +104,10 @@ impl Frontmatter {
 }
 
 impl<'a> Property<'a> {
+    fn scalars(self) -> impl Iterator<Item = &'a str> {
+        self.value.items().iter().filter(|item| !item.is_null()).filter_map(Node::text)
+    }
+
     pub fn tags(self) -> impl Iterator<Item = (&'a str, &'a Node)> {
         let is_list = matches!(self.value.kind, Kind::List { .. });
         self.value.items().iter().filter(|item| !item.is_null()).filter_map(move |item| {

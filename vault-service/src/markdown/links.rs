@@ -7,8 +7,11 @@ use super::{Span, Splice};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Link {
-    /// Decoded, without subpath or display text. Never empty: `[[#Heading]]` is left out.
+    /// Decoded, without subpath or display text. Empty only among a note's `inner_links`.
     pub target: String,
+    /// What follows the first `#`: a heading, or `^` and a block's id.
+    pub subpath: String,
+    pub is_embed: bool,
     /// The target's own bytes.
     pub span: Span,
     pub syntax: Syntax,
@@ -31,10 +34,12 @@ impl Link {
     pub(super) fn wiki(text: &str, inner: Span) -> Option<Self> {
         let written = &text[inner.clone()];
         let linked = written.split_once('|').map_or(written, |(linked, _)| linked.trim_end_matches('\\'));
-        let padded = linked.split('#').next()?.trim_end();
+        let (padded, subpath) = linked.split_once('#').unwrap_or((linked, ""));
+        let padded = padded.trim_end();
         let target = padded.trim_start();
         let end = inner.start + padded.len();
-        Self::new(target.to_owned(), end - target.len()..end, Syntax::Wiki)
+        let link = Self::new(target.to_owned(), subpath.trim().to_owned(), end - target.len()..end, Syntax::Wiki)?;
+        Some(Self { is_embed: text[..inner.start].ends_with("![["), ..link })
     }
 
     /// `destination` starts after `](`. `url` is its address with Markdown's escapes undone.
@@ -54,12 +59,14 @@ impl Link {
             None => (written, Syntax::Markdown),
         };
         let start = destination.end - written.len();
-        let target = percent_decode_str(url.split('#').next()?).decode_utf8_lossy().into_owned();
-        Self::new(target, start..start + target_length(written, syntax), syntax)
+        let [target, subpath] = <[&str; 2]>::from(url.split_once('#').unwrap_or((url, "")))
+            .map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
+        Self::new(target, subpath, start..start + target_length(written, syntax), syntax)
     }
 
-    pub(super) fn new(target: String, span: Span, syntax: Syntax) -> Option<Self> {
-        (!target.is_empty()).then_some(Self { target, span, syntax, quoting: Quoting::None })
+    pub(super) fn new(target: String, subpath: String, span: Span, syntax: Syntax) -> Option<Self> {
+        let says_something = !target.is_empty() || !subpath.is_empty();
+        says_something.then_some(Self { target, subpath, is_embed: false, span, syntax, quoting: Quoting::None })
     }
 
     /// Changes the target and nothing else.

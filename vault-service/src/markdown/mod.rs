@@ -2,6 +2,7 @@
 //!
 //! An edit is a list of [`Splice`]s on the original bytes. Nothing here prints a note anew.
 
+pub mod anchors;
 mod blocks;
 pub mod canvas;
 mod frontmatter;
@@ -37,6 +38,8 @@ pub struct Note<'a> {
     pub body: usize,
     /// In properties and in the body, in order.
     pub links: Vec<Link>,
+    /// Those to its own headings and blocks, such as `[[#Heading]]`.
+    pub inner_links: Vec<Link>,
     pub inline_tags: Vec<InlineTag<'a>>,
     pub headings: Vec<Heading<'a>>,
     /// Code, math and HTML, where no syntax counts. In order, without overlap.
@@ -60,9 +63,10 @@ impl<'a> Note<'a> {
                 .filter(|link| counts(link.span.start) && !covers(&inline.inline_math, link.span.start)),
         );
         links.sort_by_key(|link| link.span.start);
+        let inner_links = links.extract_if(.., |link| link.target.is_empty()).collect();
         let headings = blocks.headings.into_iter().filter(|heading| counts(heading.span.start)).collect();
 
-        Self { text, frontmatter, body, links, inline_tags: inline.tags, headings, opaque: inline.opaque }
+        Self { text, frontmatter, body, links, inner_links, inline_tags: inline.tags, headings, opaque: inline.opaque }
     }
 
     /// The tags of the frontmatter, then those of the body, without `#`.

@@ -1,5 +1,8 @@
 //! Tasks: list items that start with one character in brackets.
 
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
 use super::{Note, Span, Splice, covers, lines};
 
 #[derive(Debug)]
@@ -8,6 +11,27 @@ pub struct Task<'a> {
     pub done: bool,
     /// The character between the brackets.
     pub mark: Span,
+}
+
+/// Where a task is and what it is listed by, without its text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskMark {
+    /// Of its opening bracket.
+    pub position: u32,
+    pub done: bool,
+    /// Year, month and day.
+    pub due: Option<(i16, i8, i8)>,
+}
+
+impl TaskMark {
+    pub fn all(note: &Note<'_>) -> Box<[Self]> {
+        let mark = |task: Task<'_>| Self {
+            position: task.mark.start as u32 - 1,
+            done: task.done,
+            due: task.due().map(|date| (date.year(), date.month(), date.day())),
+        };
+        note.tasks().map(mark).collect()
+    }
 }
 
 impl<'a> Note<'a> {
@@ -26,6 +50,20 @@ impl<'a> Task<'a> {
         let at = start + line.len() - inside.len();
         let task = Self { text: text.trim(), done: mark != ' ', mark: at..at + mark.len_utf8() };
         (text.is_empty() || text.starts_with([' ', '\t'])).then_some(task)
+    }
+
+    /// As the Tasks plugin writes it, `📅 2026-09-20`, or as Dataview does, `[due:: 2026-09-20]`.
+    fn due(&self) -> Option<Date> {
+        let text = self.text.to_ascii_lowercase();
+        let after = |sign: &str| {
+            let starts_word =
+                |at: &usize| !sign.is_ascii() || !text[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '-');
+            let date = |at: usize| {
+                text[at + sign.len()..].trim_start_matches(['\u{fe0f}', ' ', '\u{a0}', '[']).get(..10)?.parse().ok()
+            };
+            text.match_indices(sign).map(|(at, _)| at).filter(starts_word).find_map(date)
+        };
+        ["📅", "📆", "🗓", "due::"].into_iter().find_map(after)
     }
 
     /// A task that is done already keeps its own mark, such as `-` or `/`.

@@ -5,7 +5,7 @@ use vaultgate_proto::{EditNoteRequest, Error, Operation, Result};
 use super::locate::Wanted;
 use super::write::{Planned, editable};
 use super::{Call, pick, required};
-use crate::changeset::{Changeset, Original};
+use crate::changeset::Changeset;
 use crate::markdown::{self, Note, Splice, lines};
 
 pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &EditNoteRequest) -> Result<Planned> {
@@ -13,11 +13,15 @@ pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &EditNoteRequest)
     // Its errors quote the text.
     call.check_readable(&path, Wanted::Note)?;
     let (heading, content) = arguments(request)?;
-    let original = Original::read(call.open_unchanged(&path, Wanted::Note, request.expected_mtime.as_deref())?)?;
+    let (original, restriction) =
+        call.read(call.open_unchanged(&path, Wanted::Note, request.expected_mtime.as_deref())?)?;
+    let discreet = |error: Error| if call.shows(restriction) { error } else { pick::without_quotes(error) };
 
     let text = || editable(&original);
     let in_section = |edit: &dyn Fn(&markdown::sections::Section<'_>) -> Splice| {
-        Ok::<_, Error>(Some(edit(&pick::section(&Note::parse(text()?), heading, request.occurrence)?)))
+        Ok::<_, Error>(Some(edit(
+            &pick::section(&Note::parse(text()?), heading, request.occurrence).map_err(discreet)?,
+        )))
     };
     let splice = match request.operation() {
         Operation::Append => Some(lines::append(text()?, content)),
@@ -32,7 +36,7 @@ pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &EditNoteRequest)
         Operation::ReplaceSection => in_section(&|section| section.replace(content))?,
         Operation::DeleteSection => in_section(&|section| section.delete())?,
         Operation::ToggleCheckbox => {
-            let task = pick::task(&Note::parse(text()?), request.task_text(), request.occurrence)?;
+            let task = pick::task(&Note::parse(text()?), request.task_text(), request.occurrence).map_err(discreet)?;
             task.set(request.checked.unwrap_or(!task.done))
         }
     };

@@ -59,6 +59,7 @@ fn free_path(call: &Call, folder: Option<&str>, filename: &str, advice: &str) ->
         call.vacant(&call.path(folder, filename)?, None, |path| format!("File already exists: {path}{advice}"))?;
     // A file may stand where a folder must.
     Changeset::new(call.store()).create_folder(&path.parent())?;
+    call.gate().restriction(&path).check_writable(&path)?;
     Ok(path)
 }
 
@@ -70,7 +71,7 @@ fn open_previous(call: &Call, path: &CheckedPath, previous: &Previous) -> Result
         ));
     }
     let file = call.open_unchanged(path, Wanted::File, Some(&previous.mtime))?;
-    file.check_writable()?;
+    call.restriction(&file)?.check_writable(path).and(file.check_writable())?;
     let image = Image::of_file(&file)?;
     let (expected, actual) = (&previous.sha256, hex::encode(image.hash));
     if actual != *expected {

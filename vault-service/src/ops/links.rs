@@ -25,18 +25,20 @@ pub fn backlinks(call: &Call, request: &FindBacklinksRequest) -> Result<NameList
         call.may_take_long()?;
     }
 
-    let key = link_key(&located);
     let resolver = catalog.file_names.resolver();
+    if let Some(file) = known {
+        return Ok(page.names(catalog.backlinks(&resolver, file).map(|(linker, _)| &*linker.path)));
+    }
     // A missing file is linked by the broken links that would reach it: as a note, or under the name as typed.
-    let imagined = [located.scan_path(), typed.scan_path().filter(|path| extension(path).is_some() && !is_note(path))];
+    let imagined = [Some(&located), Some(&typed).filter(|path| extension(path).is_some() && !is_note(path))];
     let imagined: Vec<_> =
-        imagined.iter().flatten().map(|path| catalog.file_names.resolver_after(None, path)).collect();
-    let reaches = |target: &str, source: &str| match (resolver.resolve(target, source), known) {
-        (Some(resolved), Some(file)) => resolved.path == &*file.path && resolved.path != source,
-        (None, None) => imagined.iter().any(|resolver| resolver.resolve(target, source).is_some()),
-        _ => false,
+        imagined.into_iter().flatten().map(|path| catalog.file_names.resolver_after([], [path])).collect();
+    let would_reach = |target: &str, source: &str| {
+        resolver.resolve(target, source).is_none()
+            && imagined.iter().any(|resolver| resolver.resolve(target, source).is_some())
     };
-    let links_here = |linker: &&Arc<Entry>| linker.links_named(&key).any(|target| reaches(target, &linker.path));
+    let key = link_key(&located);
+    let links_here = |linker: &&Arc<Entry>| linker.links_named(&key).any(|target| would_reach(target, &linker.path));
     Ok(page.names(linkers.iter().filter(links_here).map(|linker| &*linker.path)))
 }
 

@@ -52,7 +52,8 @@ fn list(call: &Call, folder: Option<&str>, page: Page, wanted: impl Fn(&str) -> 
         call.may_take_long()?;
         let trashed = &call.vault.folder.trashed;
         let present = |path: String| {
-            let stamp = call.store().open(&call.trashed(&path)?).ok()?.stamp;
+            let file = call.store().open(&call.trashed(&path)?).ok()?;
+            let stamp = call.restriction(&file).ok().filter(|it| !it.hidden).map(|_| file.stamp)?;
             Some(FileInfo { origin: trashed.origin(&path), ..stamp.info(&path) })
         };
         page.take(trashed.paths().into_iter().filter(|path| wanted(path)).filter_map(present), width)
@@ -71,7 +72,7 @@ fn list(call: &Call, folder: Option<&str>, page: Page, wanted: impl Fn(&str) -> 
 
 pub fn new_notes(call: &Call, request: &RecentNotesRequest) -> Result<NameList> {
     call.may_take_long()?;
-    let first_births = call.vault.folder.journal.blocking_lock().first_births()?;
+    let first_births = call.history().first_births()?;
     recent(call, request, |note| {
         let birth = Birth { inode: note.stamp.inode, time: note.born };
         nearest_millisecond(first_births.get(&birth).copied().unwrap_or(note.born))
@@ -85,18 +86,14 @@ pub fn changed_notes(call: &Call, request: &RecentNotesRequest) -> Result<NameLi
 
 fn recent(call: &Call, request: &RecentNotesRequest, time: impl Fn(&Entry) -> i64) -> Result<NameList> {
     let (folder, page) = (call.scope(request.path.as_deref())?, Page::new(request.limit, request.offset)?);
-    let since = match request.since.as_deref() {
-        Some(text) => {
-            parse_time(text.trim()).ok_or_else(|| Error::invalid(format!("Invalid since timestamp: {text}")))?
-        }
-        None => Timestamp::now() - RECENT,
-    };
+    let since = request.since.as_deref().map_or(Ok(Timestamp::now() - RECENT), parse_since)?;
     let catalog = call.catalog();
     Ok(page
         .names(catalog.notes_in(&folder).filter(|note| time(note) >= since.as_millisecond()).map(|note| &*note.path)))
 }
 
 /// Without an offset it is UTC, like every time that callers are shown.
-fn parse_time(text: &str) -> Option<Timestamp> {
-    text.parse().or_else(|_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?)).ok()
+pub(super) fn parse_since(text: &str) -> Result<Timestamp> {
+    let time = text.trim().parse().or_else(|_| TimeZone::UTC.to_timestamp(text.trim().parse::<DateTime>()?));
+    time.map_err(|_| Error::invalid(format!("Invalid since timestamp: {text}")))
 }

@@ -1,12 +1,14 @@
 //! From the path that a caller typed to the one on disk.
 
+use std::sync::Arc;
+
 use vaultgate_proto::{Error, ErrorCode, Result};
 use vaultgate_runtime::fold::normalize;
 use vaultgate_runtime::text::one_line;
 
-use super::{Call, pick};
-use crate::catalog::Names;
-use crate::policy::{CheckedPath, check_new_name, extension, is_in_trash, is_note, split};
+use super::{Call, check_count, pick};
+use crate::catalog::{Entry, Names};
+use crate::policy::{CheckedPath, check_new_name, extension, is_in_trash, is_note, is_within, split};
 use crate::store::{Kind, Opened, fault};
 
 /// A new "note" with one of these extensions is meant to have it. `Release 2.1` and `Node.js` get `.md`.
@@ -69,6 +71,45 @@ impl Call {
         self.respell(&checked?)
     }
 
+    /// [`Self::scope`] where one note may stand for a folder.
+    pub(super) fn scope_or_note(&self, path: Option<&str>) -> Result<CheckedPath> {
+        let scope = self.scope(path)?;
+        if scope.is_empty() || self.catalog().folder_names.contains(&scope) {
+            Ok(scope)
+        } else {
+            self.locate(&scope, Wanted::Note)
+        }
+    }
+
+    /// The notes in a folder whose content may be shown, that have all of `tags` and pass `test`, by path.
+    pub(super) fn notes_in(
+        &self,
+        path: Option<&str>,
+        tags: &[String],
+        test: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Arc<Entry>>> {
+        const MAX_TAGS: usize = 200;
+        /// With more candidates than this, a search by tag leaves the async thread.
+        const MAX_INLINE_NOTES: usize = 2000;
+        check_count("tags", tags.len(), MAX_TAGS)?;
+        let (scope, catalog) = (self.scope_or_note(path)?, self.catalog());
+        let mut tagged: Vec<_> = tags.iter().map(|tag| catalog.tagged(tag)).collect();
+        tagged.sort_by_key(|notes| notes.len());
+        if tagged.first().is_none_or(|rarest| rarest.len() * tagged.len() > MAX_INLINE_NOTES) {
+            self.may_take_long()?;
+        }
+        let passes = |note: &&Arc<Entry>| test(note) && is_note(&note.path) && self.shows(note.restriction);
+        Ok(match tagged.split_first() {
+            Some((rarest, others)) => {
+                let has_all = |note: &&Arc<Entry>| {
+                    is_within(&note.path, &scope) && others.iter().all(|notes| notes.contains(*note))
+                };
+                rarest.iter().filter(has_all).filter(passes).cloned().collect()
+            }
+            None => catalog.get(&scope).into_iter().chain(catalog.files_in(&scope)).filter(passes).cloned().collect(),
+        })
+    }
+
     /// The path as it is spelt on disk, as far as it exists. A Mac stores names decomposed; callers do not.
     fn respell(&self, path: &CheckedPath) -> Result<CheckedPath> {
         let catalog = self.catalog();
@@ -114,11 +155,13 @@ impl Call {
         }
     }
 
+    /// It refuses a hidden file.
     pub(super) fn open(&self, path: &CheckedPath, wanted: Wanted) -> Result<Opened> {
         let path = self.locate(path, wanted)?;
         match self.store().open(&path) {
             Err(error) if error.code == ErrorCode::NotFound => Err(self.missing(&path)?),
-            opened => opened,
+            Ok(file) => self.restriction(&file)?.check_seen(&path).map(|_| file),
+            failed => failed,
         }
     }
 
@@ -153,6 +196,7 @@ impl Call {
         let existing = self.respell(&path)?;
         let is_new_spelling = mover == Some(&existing) && existing != path;
         if !is_new_spelling && self.store().stat(&existing)?.is_some() {
+            self.restriction_at(&existing)?.check_seen(&path)?;
             return Err(Error::new(ErrorCode::AlreadyExists, taken(&existing)));
         }
         let catalog = self.catalog();
@@ -160,6 +204,7 @@ impl Call {
             check_new_name(split(&new).1)?;
             let mut twins = catalog.file_names.spelt_like(&new).chain(catalog.folder_names.spelt_like(&new));
             if let Some(twin) = twins.find(|twin| ***twin != *new && mover.is_none_or(|mover| **mover != ***twin)) {
+                catalog.known(twin).map(|twin| twin.restriction.check_seen(&path)).transpose()?;
                 let why =
                     format!("'{new}' differs from '{twin}' only by case, and the two would collide on other devices");
                 let message =

@@ -1,27 +1,40 @@
 //! The operations behind the RPCs. A read answers from the catalog or the files. A write plans a changeset.
 
+mod access;
+pub mod agent_tasks;
+pub mod checkboxes;
+pub mod context;
 pub mod create;
+pub mod daily;
 pub mod delete;
+pub mod describe;
+mod diff;
 pub mod edit;
 pub mod files;
+mod guard;
+pub mod history;
+pub mod link_check;
 pub mod links;
 pub mod list;
 mod locate;
 pub mod moves;
 mod page;
+pub mod patch;
 mod pick;
 pub mod properties;
+pub mod query;
 pub mod read;
 mod relink;
 pub mod search;
 pub mod tags;
+pub mod undo;
 mod write;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLockReadGuard;
-use vaultgate_proto::{Error, ErrorCode, Result};
+use vaultgate_proto::{Caller, Error, ErrorCode, Result};
 use vaultgate_runtime::config::Config;
 
 pub use self::write::WriteOperation;
@@ -37,6 +50,7 @@ pub const TOO_SLOW_INLINE: Error = Error { code: ErrorCode::Internal, message: S
 
 pub struct Call {
     pub vault: Arc<Vault>,
+    pub caller: Caller,
     pub limits: Limits,
     /// It runs on the async thread, where it holds up every other call.
     pub inline: bool,
@@ -86,4 +100,11 @@ impl Call {
 /// Refuses an argument that is absent or blank.
 fn required<'a>(value: Option<&'a str>, complaint: &str) -> Result<&'a str> {
     value.filter(|value| !value.trim().is_empty()).ok_or_else(|| Error::invalid(complaint))
+}
+
+fn check_count(argument: &str, count: usize, limit: usize) -> Result<()> {
+    match count <= limit {
+        true => Ok(()),
+        false => Err(Error::invalid(format!("{argument} has {count} entries. Send at most {limit} a call"))),
+    }
 }

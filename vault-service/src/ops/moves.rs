@@ -1,16 +1,17 @@
-//! Moves a file, so that every link still reaches what it reached before.
+//! Moves a file or a folder, so that every link still reaches what it reached before.
 
 use std::collections::BTreeSet;
 
-use vaultgate_proto::{Error, MoveRequest, Result};
+use vaultgate_proto::{Error, ErrorCode, MoveFolderRequest, MoveRequest, Result};
 
 use super::Call;
 use super::locate::{Wanted, restricted};
-use super::relink::Relinker;
+use super::relink::{Moves, Relinker};
 use super::write::Planned;
-use crate::catalog::can_link;
+use crate::catalog::{Names, can_link};
 use crate::changeset::Changeset;
-use crate::policy::{CheckedPath, is_in_trash, is_note};
+use crate::policy::{CheckedPath, ScanPath, is_in_trash, is_note, is_within};
+use crate::store::Kind;
 
 pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest) -> Result<Planned> {
     relocate(call, changes, request, Wanted::Note)
@@ -44,23 +45,77 @@ fn relocate(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest, wan
     // Deleting left the links as they were, so restoring does too.
     if !is_in_trash(from) {
         // The watcher may not have told of a file that is this new.
-        call.vault.index.update(from.scan_path().as_slice());
-        keep_links(call, changes, from, &to)?;
+        call.bring_up_to_date([from])?;
+        keep_links(call, changes, &[(from.clone(), to.clone())].into())?;
     }
-    Ok(Planned { path: from.to_string(), ..Planned::about(&to, file.stamp) })
+    Ok(Planned { path: from.to_string(), dry_run: request.dry_run(), ..Planned::about(&to, file.stamp) })
 }
 
-fn keep_links(call: &Call, changes: &mut Changeset<'_>, from: &CheckedPath, to: &CheckedPath) -> Result<()> {
-    let catalog = call.catalog();
-    let relinker = Relinker::new(&catalog, call.gate(), from, to)?;
-    // Only a link that spells the old name or the new one can change its meaning, or one in the moved file.
-    let linkers = catalog.linkers(from).union(catalog.linkers(to)).filter(|linker| relinker.affects(linker));
-    let mut sources: BTreeSet<&CheckedPath> = linkers.map(|linker| &linker.path).collect();
-    sources.remove(from);
-    sources.extend(catalog.get(from).filter(|moved| can_link(to) && !moved.facts.links.is_empty()).map(|_| from));
+/// File by file, so that each keeps its history. What is outside the vault, such as a dot file, stays where it is.
+pub fn folder(call: &Call, changes: &mut Changeset<'_>, request: &MoveFolderRequest) -> Result<Planned> {
+    let from = call.locate(&call.gate().check_as("source ", &request.folder)?, Wanted::File)?;
+    let to = call.gate().check_as("destination ", &request.new_folder)?;
+    let Some(top) = from.scan_path().filter(|_| !from.is_empty() && !to.is_empty()) else {
+        return Err(Error::invalid("folder and newFolder are required, and neither may be the vault's root"));
+    };
+    if call.store().stat(&from)?.is_none_or(|(kind, _)| kind != Kind::Folder) {
+        return Err(Error::new(
+            ErrorCode::NotFound,
+            format!("There is no folder '{from}'. describe-vault lists the folders"),
+        ));
+    }
+    call.vault.index.catch_up();
+    call.vault.index.reconcile(top);
+    let to = call.vacant(&to, Some(&from), |path| format!("Destination already exists: {path}"))?;
+    if is_within(&to, &from) {
+        return Err(Error::invalid(format!("'{to}' lies in '{from}', and a folder cannot be moved into itself")));
+    }
 
-    for source in sources {
-        let Some(original) = call.read_if_present(source)? else { continue };
+    let closed = || {
+        Error::new(
+            ErrorCode::Denied,
+            format!("Access denied: '{from}' holds something that is restricted, so it cannot be moved"),
+        )
+    };
+    let pairs = |names: &Names, is_open: &dyn Fn(&str) -> bool| -> Result<Moves> {
+        let pair = |path: &ScanPath| {
+            let old = call.gate().admit(path).filter(|path| is_open(path)).ok_or_else(closed)?;
+            Ok((old, call.gate().check_as("destination ", &format!("{to}{}", &path[from.len()..]))?))
+        };
+        names.beneath(&from).map(pair).collect()
+    };
+    let (files, mut folders) = {
+        let catalog = call.catalog();
+        (pairs(&catalog.file_names, &|path| catalog.get(path).is_some())?, pairs(&catalog.folder_names, &|_| true)?)
+    };
+    folders.insert(from.clone(), to.clone());
+    folders.values().try_for_each(|folder| changes.create_folder(folder))?;
+    for (old, new) in &files {
+        if call.is_protected(old) && !call.is_protected(new) {
+            return Err(restricted(old, " and the destination is not protected"));
+        }
+        changes.rename(&call.store().open(old)?, new)?;
+    }
+    keep_links(call, changes, &files)?;
+    folders.keys().rev().for_each(|folder| changes.prune(folder));
+    let text = Some(format!("{from} → {to} ({} file(s))", files.len()));
+    Ok(Planned { path: from.to_string(), text, dry_run: request.dry_run(), ..Planned::default() })
+}
+
+fn keep_links(call: &Call, changes: &mut Changeset<'_>, moves: &Moves) -> Result<()> {
+    let sources: BTreeSet<CheckedPath> = {
+        let catalog = call.catalog();
+        // Only a link that spells an old name or a new one can change its meaning, or one in a moved file.
+        let linking = moves
+            .iter()
+            .filter(|(from, to)| can_link(to) && catalog.get(from).is_some_and(|moved| !moved.facts.links.is_empty()));
+        linking.map(|(from, _)| from.clone()).chain(Relinker::new(&catalog, call.gate(), moves).affected()).collect()
+    };
+    let originals =
+        sources.iter().filter_map(|source| call.read_if_present(source).transpose()).collect::<Result<Vec<_>>>()?;
+    let catalog = call.catalog();
+    let relinker = Relinker::new(&catalog, call.gate(), moves);
+    for (original, _) in originals {
         let edited = relinker.rewrite(&original)?;
         changes.replace(original, edited)?;
     }

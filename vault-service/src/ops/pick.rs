@@ -10,6 +10,7 @@ use crate::markdown::sections::Section;
 use crate::markdown::tasks::Task;
 use crate::markdown::{Note, lines};
 
+const NEAREST: &str = "Nearest matches: ";
 const SUGGESTIONS: usize = 3;
 const MIN_LIKENESS: f64 = 0.5;
 const MAX_LISTED: usize = 50;
@@ -23,6 +24,11 @@ pub fn task<'a>(note: &Note<'a>, text: &str, occurrence: Option<u32>) -> Result<
     let choice = Choice { text: note.text, missing: "Checkbox", ambiguous: "task", wanted: text, occurrence };
     let state = |task: &Task<'_>| if task.done { "currently checked" } else { "currently unchecked" };
     choice.among(note.tasks(), |task| (task.text, task.mark.start, state(task).to_owned()))
+}
+
+/// The same error for a caller who may not see the note's text.
+pub fn without_quotes(error: Error) -> Error {
+    Error::new(error.code, error.message.split(NEAREST).next().unwrap_or_default().trim_end())
 }
 
 struct Choice<'a> {
@@ -75,5 +81,5 @@ pub fn nearest(wanted: &str, candidates: impl Iterator<Item = (impl AsRef<str>, 
     close.sort_by(|one, other| other.0.total_cmp(&one.0));
     let mut shown: Vec<String> = close.iter().take(SUGGESTIONS).map(|(_, shown)| shown.to_string()).collect();
     shown.dedup();
-    (!shown.is_empty()).then(|| format!("Nearest matches: {}", shown.join(", ")))
+    (!shown.is_empty()).then(|| format!("{NEAREST}{}", shown.join(", ")))
 }

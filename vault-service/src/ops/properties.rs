@@ -5,7 +5,7 @@ use vaultgate_proto::{Error, RemoveFrontmatterFieldRequest, Result, SetFrontmatt
 use super::locate::Wanted;
 use super::write::{Planned, edit_markdown};
 use super::{Call, required};
-use crate::changeset::{Changeset, Original};
+use crate::changeset::Changeset;
 use crate::markdown::properties::Editor;
 use crate::markdown::{Refusal, Splice};
 use crate::policy::CheckedPath;
@@ -30,7 +30,7 @@ fn edit(
     expected_mtime: Option<&str>,
     edit: impl FnOnce(&Editor<'_>) -> std::result::Result<Vec<Splice>, Refusal>,
 ) -> Result<Planned> {
-    let original = Original::read(call.open_unchanged(path, Wanted::Note, expected_mtime)?)?;
+    let (original, _) = call.read(call.open_unchanged(path, Wanted::Note, expected_mtime)?)?;
     let edited = edit_markdown(&original, |text| edit(&Editor::new(text)?))?;
     let planned = Planned::about(&original.path, original.stamp);
     changes.replace(original, edited)?;

@@ -12,9 +12,9 @@ use vaultgate_runtime::text::timestamp;
 use super::locate::Wanted;
 use super::page::width;
 use super::{Call, pick};
-use crate::changeset::{Image, MAX_TEXT_BYTES, sha256};
+use crate::changeset::{Image, sha256};
 use crate::markdown::{Note, lines, readable};
-use crate::policy::is_note;
+use crate::policy::{Restriction, is_note};
 
 /// A larger file is read off the async thread.
 const MAX_INLINE_BYTES: u64 = 64 << 10;
@@ -24,15 +24,21 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
     let path = call.source("", request.folder.as_deref(), &request.filename)?;
     call.check_readable(&path, Wanted::Note)?;
     let part = Part::of(request)?;
-    let file = call.open(&path, Wanted::Note)?;
+    let (file, restriction) = match request.version {
+        Some(change) => call.version(&call.locate(&path, Wanted::Note)?, change)?,
+        None => {
+            let file = call.open(&path, Wanted::Note)?;
+            if file.stamp.size > MAX_INLINE_BYTES {
+                call.may_take_long()?;
+            }
+            call.read(file)?
+        }
+    };
+    let (bytes, quarantined) = (&file.bytes, call.check_shown(restriction, &file.path)?.quarantined);
     if matches!(part, Part::Outline | Part::Section(_)) && !is_note(&file.path) {
         return Err(Error::invalid(format!("outline and heading need a note (.md), which '{}' is not", file.path)));
     }
-    if file.stamp.size > MAX_INLINE_BYTES {
-        call.may_take_long()?;
-    }
-    let bytes = file.read(MAX_TEXT_BYTES)?;
-    let decoded = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::Borrowed);
+    let decoded = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
     let text = &readable(&decoded.as_bytes()[lines::after_bom(&decoded)..]);
 
     let within_limit = |what: &str, text: &str| {
@@ -63,7 +69,8 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
         }
         Part::Lines(from, to) => within_limit("That range", line_range(text, from, to)?)?,
     };
-    Ok(proto::Note { mtime: file.stamp.modified(), view: Some(view), lossy: matches!(decoded, Cow::Owned(_)) })
+    let (lossy, is_past) = (matches!(decoded, Cow::Owned(_)), request.version.is_some());
+    Ok(proto::Note { mtime: file.stamp.modified(), view: Some(view), lossy, quarantined, is_past })
 }
 
 enum Part<'a> {
@@ -136,6 +143,7 @@ pub fn file(call: &Call, request: &ReadFileRequest) -> Result<Vec<FileChunk>> {
     if file.stamp.size > MAX_INLINE_BYTES {
         call.may_take_long()?;
     }
+    let restriction = call.check_shown(call.restriction(&file)?, &file.path)?;
     let mut data = match file.read(call.limits.file_bytes) {
         Ok(bytes) => Bytes::from(bytes),
         Err(error) if error.code == ErrorCode::TooLarge => {
@@ -144,8 +152,11 @@ pub fn file(call: &Call, request: &ReadFileRequest) -> Result<Vec<FileChunk>> {
         }
         Err(error) => return Err(error),
     };
+    let quarantined =
+        call.check_shown(restriction | Restriction::marked_in(&file.path, &data), &file.path)?.quarantined;
     let info = proto::FileInfo { size: data.len() as u64, ..file.stamp.info(&file.path) };
-    let mut chunks = vec![FileChunk { file: Some(info), sha256: hex::encode(sha256(&data)), data: Bytes::new() }];
+    let mut chunks =
+        vec![FileChunk { file: Some(info), sha256: hex::encode(sha256(&data)), data: Bytes::new(), quarantined }];
     while !data.is_empty() {
         chunks.push(FileChunk { data: data.split_to(CHUNK_BYTES.min(data.len())), ..FileChunk::default() });
     }

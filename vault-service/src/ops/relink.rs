@@ -1,21 +1,24 @@
 //! Decides what a link must say after a move, keeping the style that its author chose.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use vaultgate_proto::{Error, Result};
 use vaultgate_runtime::config::clean_path;
 use vaultgate_runtime::fold::fold;
 
-use crate::catalog::{Catalog, Entry, Resolver, is_relative, link_key, links_in};
+use crate::catalog::{Catalog, Resolver, is_relative, link_key, links_in};
 use crate::changeset::Original;
 use crate::markdown::links::Syntax;
 use crate::markdown::{self, Link};
 use crate::policy::{CheckedPath, Gate, is_note, split};
 
+/// From each file's old path to its new one.
+pub type Moves = BTreeMap<CheckedPath, CheckedPath>;
+
 pub struct Relinker<'a> {
     catalog: &'a Catalog,
     gate: &'a Gate,
-    from: &'a str,
-    to: &'a str,
-    keys: [String; 2],
+    moves: &'a Moves,
     before: Resolver<'a>,
     after: Resolver<'a>,
 }
@@ -36,16 +39,28 @@ enum Style {
 }
 
 impl<'a> Relinker<'a> {
-    pub fn new(catalog: &'a Catalog, gate: &'a Gate, from: &'a CheckedPath, to: &'a CheckedPath) -> Result<Self> {
-        let added = to.scan_path().ok_or_else(|| Error::internal("the destination is hidden"))?;
-        let (before, after) = (catalog.file_names.resolver(), catalog.file_names.resolver_after(Some(from), &added));
-        Ok(Self { catalog, gate, from, to, keys: [link_key(from), link_key(to)], before, after })
+    pub fn new(catalog: &'a Catalog, gate: &'a Gate, moves: &'a Moves) -> Self {
+        let after = catalog.file_names.resolver_after(moves.keys().map(|path| &**path), moves.values());
+        Self { catalog, gate, moves, before: catalog.file_names.resolver(), after }
     }
 
-    /// Whether a file other than the moved one is worth reading.
-    pub fn affects(&self, linker: &Entry) -> bool {
-        let mut targets = self.keys.iter().flat_map(|key| linker.links_named(key));
-        targets.any(|target| self.before.resolve(target, &linker.path) != self.after.resolve(target, &linker.path))
+    /// The files that stay where they are and have a link that would reach another path.
+    pub fn affected(&self) -> BTreeSet<CheckedPath> {
+        let keys: BTreeSet<String> = self.moves.iter().flat_map(|(from, to)| [link_key(from), link_key(to)]).collect();
+        let mut affected = BTreeSet::new();
+        for (key, linker) in
+            keys.iter().flat_map(|key| self.catalog.linkers(key).iter().map(move |linker| (key, linker)))
+        {
+            let differs =
+                |target: &str| self.before.resolve(target, &linker.path) != self.after.resolve(target, &linker.path);
+            if !self.moves.contains_key(&linker.path)
+                && !affected.contains(&linker.path)
+                && linker.links_named(key).any(differs)
+            {
+                affected.insert(linker.path.clone());
+            }
+        }
+        affected
     }
 
     /// The file's bytes after the move. The result is read back, as a name can clash with the syntax around it.
@@ -53,7 +68,9 @@ impl<'a> Relinker<'a> {
         let source = &*original.path;
         let refuse = |link: &Link| {
             let fact = format!("The link to '{}' in '{source}' could not be kept working", link.target);
-            Error::invalid(format!("{fact} with the path '{}', so nothing was moved. Choose another path.", self.to))
+            let target = self.before.resolve(&link.target, source).map_or(source, |file| file.path);
+            let path = self.moves.get(target).map_or(self.moved(source), |path| path);
+            Error::invalid(format!("{fact} with the path '{path}', so nothing was moved. Choose another path."))
         };
         let links = links_in(source, &markdown::readable(&original.bytes));
         let (mut splices, mut targets) = (Vec::new(), Vec::new());
@@ -69,20 +86,23 @@ impl<'a> Relinker<'a> {
     }
 
     fn moved<'p>(&'p self, path: &'p str) -> &'p str {
-        if path == self.from { self.to } else { path }
+        self.moves.get(path).map_or(path, |to| to)
     }
 
     /// Where a relative link leads, if that is closed. It can be kept by its text alone, whatever is there.
     fn closed_path(&self, link: &Link, source: &str) -> Option<String> {
         let path = clean_path(&format!("{}/{}", split(source).0, link.target)).filter(|_| is_relative(&link.target))?;
-        (self.gate.check(&path).is_err() || self.gate.check(&format!("{path}.md")).is_err()).then_some(path)
+        let is_closed = |path: &str| {
+            self.gate.check(path).is_err() || self.catalog.known(path).is_some_and(|it| it.restriction.hidden)
+        };
+        (is_closed(&path) || is_closed(&format!("{path}.md"))).then_some(path)
     }
 
     /// `None` if no way of writing it reaches the file.
     fn target_after(&self, link: &Link, source: &str) -> Option<String> {
         let unchanged = Some(link.target.clone());
-        if let Some(closed) = self.closed_path(link, source).filter(|_| source == self.from) {
-            return Some(dotted(relative_path(split(self.to).0, &closed)));
+        if let Some(closed) = self.closed_path(link, source).filter(|_| self.moves.contains_key(source)) {
+            return Some(dotted(relative_path(split(self.moved(source)).0, &closed)));
         }
         // Rewriting any other link to a denied file would tell that it exists, and where.
         let known = |path: &str| self.catalog.get(path).is_some();
@@ -94,7 +114,7 @@ impl<'a> Relinker<'a> {
             self.after.resolve(target, new_source).is_some_and(|now| now.path == file && (tied || !now.tied))
         };
         if link.syntax == Syntax::CanvasPath {
-            return if was.path == self.from { Some(format!("/{file}")) } else { unchanged };
+            return if was.path != file { Some(format!("/{file}")) } else { unchanged };
         }
 
         let style = Style::of(link, source, was.path);

@@ -1,17 +1,18 @@
 //! Exact and ranked search.
 
+use std::sync::Arc;
+
 use vaultgate_proto::{
     Error, Hit, HitList, Match, MatchList, Result, SearchNotesRequest, SearchType, SearchVaultRequest,
 };
 
 use super::page::{Page, name_width, width};
 use super::{Call, required};
-use crate::catalog::Entry;
-use crate::changeset::Original;
+use crate::catalog::{Entry, labelled};
 use crate::markdown::{HeadingMarks, Note, readable};
-use crate::policy::split;
+use crate::policy::{is_within, split};
 use crate::search::exact::Needle;
-use crate::search::{Highlighter, Query, rank};
+use crate::search::{Highlighter, Query, Ranking, rank};
 
 const MAX_QUERY_CHARS: usize = 1000;
 const DEFAULT_HITS: u32 = 10;
@@ -38,42 +39,55 @@ pub fn exact(call: &Call, request: &SearchVaultRequest) -> Result<MatchList> {
     if request.query.contains(['\n', '\r']) {
         return Err(Error::invalid("query must be one line. Send the most distinctive of its lines"));
     }
-    let needle = Needle::new(&request.query);
+    let needle = if request.regex() { Needle::pattern(&request.query)? } else { Needle::new(&request.query) };
     let notes_where = |unwanted: SearchType, test: &dyn Fn(&Entry) -> bool| match request.search_type() == unwanted {
         true => Vec::new(),
-        false => call.catalog().notes_in(&folder).filter(|note| test(note)).cloned().collect(),
+        false => call
+            .catalog()
+            .notes_in(&folder)
+            .filter(|note| test(note) && call.shows(note.restriction))
+            .cloned()
+            .collect(),
     };
     let candidates = notes_where(SearchType::Filename, &|note| needle.may_be_in(note));
     let named = notes_where(SearchType::Content, &|note| needle.is_in(&note.path));
 
-    let by_name = named.iter().map(|note| Match { path: note.path.to_string(), line: None });
-    let (matches, next_offset) = page
-        .take(needle.scan(call.store(), &candidates, page.reach()).chain(by_name), |found| {
-            name_width(&found.path) + found.line.as_ref().map_or(0, |line| width(&line.text) + LABEL_WIDTH)
-        });
+    let by_name = named.iter().map(|note| Match { path: note.label(), line: None });
+    let read =
+        |note: &Arc<Entry>| call.peek(note).map(|(file, restriction)| (labelled(&file.path, restriction), file.bytes));
+    let (matches, next_offset) = page.take(needle.scan(read, &candidates, page.reach()).chain(by_name), match_width);
     Ok(MatchList { matches, next_offset })
+}
+
+pub(super) fn match_width(found: &Match) -> usize {
+    name_width(&found.path) + found.line.as_ref().map_or(0, |line| width(&line.text) + LABEL_WIDTH)
+}
+
+pub(super) fn best(call: &Call, query: &str, folder: Option<&str>, wanted: usize) -> Result<(Query, Ranking)> {
+    let folder = call.scope(folder)?;
+    check_length(required(Some(query), "query is required")?)?;
+    let asked = Query::parse(query);
+    let admits = |note: &Entry| is_within(&note.path, &folder) && call.shows(note.restriction);
+    rank(&call.vault.index, &asked, &admits, wanted).map(|ranking| (asked, ranking)).map_err(Error::internal)
 }
 
 pub fn ranked(call: &Call, request: &SearchNotesRequest) -> Result<HitList> {
     call.may_take_long()?;
-    let folder = call.scope(request.path.as_deref())?;
     let page = Page::new(request.limit.or(Some(DEFAULT_HITS)), request.offset)?;
-    check_length(required(Some(&request.query), "query is required")?)?;
-
-    let asked = Query::parse(&request.query);
-    let ranking = rank(&call.vault.index, &asked, &folder, page.reach()).map_err(Error::internal)?;
+    let (asked, ranking) = best(call, &request.query, request.path.as_deref(), page.reach())?;
     let highlighter = Highlighter::new(ranking.tolerant.as_ref().unwrap_or(&asked).terms());
-    let hit = |note: &Entry| {
-        let current = call.store().open(&note.path).and_then(Original::read).ok();
-        let text = readable(current.as_ref().map_or(&[], |current| &current.bytes));
-        let is_as_indexed = current.as_ref().is_some_and(|current| current.stamp == note.stamp);
-        let headings = if is_as_indexed { &note.facts.headings } else { &HeadingMarks::of(&Note::parse(&text)) };
+    let hit = |note: &Arc<Entry>| {
+        let (current, restriction) = call.peek(note)?;
+        let text = readable(&current.bytes);
+        let headings =
+            if current.stamp == note.stamp { &note.facts.headings } else { &HeadingMarks::of(&Note::parse(&text)) };
         let (passages, summary_only) = highlighter.passages(split(&note.path).1, &text, headings);
-        Hit { file: Some(note.stamp.info(&note.path)), passages, summary_only }
+        Some(Hit { file: Some(note.stamp.info(&labelled(&note.path, restriction))), passages, summary_only })
     };
     // Only the notes on the page are read.
     let on_page = page.offset..page.reach() - 1;
-    let hits = ranking.notes.iter().enumerate().map(|(place, note)| on_page.contains(&place).then(|| hit(note)));
+    let hits =
+        ranking.notes.iter().enumerate().map(|(place, note)| on_page.contains(&place).then(|| hit(note)).flatten());
     let (hits, next_offset) = page.take(hits, |hit| hit.as_ref().map_or(0, hit_width));
     let hits: Vec<Hit> = hits.into_iter().flatten().collect();
     Ok(HitList { approximate: ranking.tolerant.is_some() && !hits.is_empty(), hits, next_offset })

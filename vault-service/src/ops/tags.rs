@@ -1,7 +1,6 @@
 //! Lists, finds and edits tags.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
 use vaultgate_proto::{
     EditTagsRequest, Error, ErrorCode, ListTagsRequest, NameList, RenameTagRequest, Result, SearchTagsRequest, Skipped,
@@ -12,16 +11,14 @@ use vaultgate_runtime::fold::fold;
 use super::locate::Wanted;
 use super::page::Page;
 use super::write::{Planned, edit_markdown};
-use super::{Call, required};
-use crate::catalog::Entry;
+use super::{Call, check_count, required};
 use crate::changeset::{Changeset, Original};
 use crate::markdown::{self, Refusal, Splice, tag_edits};
-use crate::policy::{CheckedPath, is_within};
+use crate::policy::CheckedPath;
+use crate::store::Opened;
 
 const MAX_FILES: usize = 1000;
 const MAX_TAGS: usize = 200;
-/// With more candidates than this, a search leaves the async thread.
-const MAX_INLINE_NOTES: usize = 2000;
 
 type TagEdit = fn(&str, &[String]) -> std::result::Result<Vec<Splice>, Refusal>;
 
@@ -30,25 +27,22 @@ pub fn list(call: &Call, request: &ListTagsRequest) -> Result<NameList> {
     let (folder, page) = (call.scope(request.path.as_deref())?, Page::new(request.limit, request.offset)?);
     let catalog = call.catalog();
     let (mut spellings, mut tags) = (foldhash::HashSet::default(), HashSet::new());
-    let written = catalog.notes_in(&folder).flat_map(|note| &note.facts.tags).map(|tag| &**tag);
+    let written = catalog
+        .notes_in(&folder)
+        .filter(|note| !note.restriction.quarantined)
+        .flat_map(|note| &note.facts.tags)
+        .map(|tag| &**tag);
     let first_spellings: BTreeSet<&str> =
         written.filter(|tag| spellings.insert(*tag) && tags.insert(fold(tag))).collect();
     Ok(page.names(first_spellings.into_iter()))
 }
 
 pub fn search(call: &Call, request: &SearchTagsRequest) -> Result<NameList> {
-    let (folder, page) = (call.scope(request.path.as_deref())?, Page::new(request.limit, request.offset)?);
-    check_count("tags", request.tags.len(), MAX_TAGS)?;
-    let catalog = call.catalog();
-    let mut tagged: Vec<_> = request.tags.iter().map(|tag| catalog.tagged(tag)).collect();
-    tagged.sort_by_key(|notes| notes.len());
-    let (rarest, others) = tagged.split_first().ok_or(Error::invalid("No tags specified"))?;
-    if rarest.len() * tagged.len() > MAX_INLINE_NOTES {
-        call.may_take_long()?;
+    let page = Page::new(request.limit, request.offset)?;
+    if request.tags.is_empty() {
+        return Err(Error::invalid("No tags specified"));
     }
-    let matches =
-        |note: &&Arc<Entry>| is_within(&note.path, &folder) && others.iter().all(|notes| notes.contains(*note));
-    Ok(page.names(rarest.iter().filter(matches).map(|note| &*note.path)))
+    Ok(page.names(call.notes_in(request.path.as_deref(), &request.tags, |_| true)?.iter().map(|note| note.label())))
 }
 
 pub fn add(call: &Call, changes: &mut Changeset<'_>, request: &EditTagsRequest) -> Result<Planned> {
@@ -78,7 +72,7 @@ fn edit(
         TagLocation::Both => &[in_frontmatter, in_body],
     };
     let edit_note = |file| {
-        let original = Original::read(file)?;
+        let (original, _) = call.read(file)?;
         let mut edited = Original { path: original.path.clone(), stamp: original.stamp, bytes: original.bytes.clone() };
         for edit in edits {
             edited.bytes = edit_markdown(&edited, |text| edit(text, &tags))?;
@@ -92,7 +86,9 @@ fn edit(
             Some(_) => Ok(call.open_unchanged(&path, Wanted::Note, expected)?),
             None => call.store().open(&path),
         };
-        match opened.and_then(|file| file.check_writable().and(edit_note(file))) {
+        let writable =
+            |file: Opened| call.restriction(&file)?.check_writable(&path).and(file.check_writable()).map(|()| file);
+        match opened.and_then(writable).and_then(edit_note) {
             Ok((original, Original { path, stamp, bytes })) => {
                 planned.files.extend(changes.replace(original, bytes)?.then_some((path, stamp)));
             }
@@ -128,17 +124,22 @@ pub fn rename(call: &Call, changes: &mut Changeset<'_>, request: &RenameTagReque
     let new = new_tag(required(Some(&request.new_tag), "newTag is required")?)?;
     call.vault.index.catch_up();
     let notes: Vec<_> = call.catalog().tagged(old).iter().cloned().collect();
+    let mut planned = Planned { dry_run: request.dry_run(), ..Planned::default() };
     for note in notes {
-        let Some(original) = call.read_if_present(&note.path)? else { continue };
+        let Some((original, restriction)) = call.read_if_present(&note.path)? else { continue };
+        if restriction.read_only {
+            planned.skipped.push(Skipped { path: note.path.to_string(), reason: "read-only".into() });
+            continue;
+        }
         let splices = tag_edits::rename(&markdown::readable(&original.bytes), old, new)
             .map_err(|why| Error::invalid(format!("Cannot edit '{}': {why}. Nothing was changed.", note.path)))?;
         let edited = markdown::apply(&original.bytes, &splices);
         changes.replace(original, edited)?;
     }
-    Ok(Planned::default())
+    Ok(planned)
 }
 
-fn bare(tag: &str) -> &str {
+pub(super) fn bare(tag: &str) -> &str {
     tag.trim().trim_start_matches('#')
 }
 
@@ -147,12 +148,4 @@ fn new_tag(tag: &str) -> Result<&str> {
     Some(bare(tag))
         .filter(|tag| markdown::tags::is_valid(tag))
         .ok_or_else(|| Error::invalid(format!("Invalid tag \"{tag}\": {form}")))
-}
-
-fn check_count(argument: &str, count: usize, limit: usize) -> Result<()> {
-    if count <= limit {
-        Ok(())
-    } else {
-        Err(Error::invalid(format!("{argument} has {count} entries. Send at most {limit} a call")))
-    }
 }

@@ -1,14 +1,15 @@
 //! What every write does around its plan.
 
 use jiff::Timestamp;
-use vaultgate_proto::{Caller, Change, Error, ErrorCode, Result, Skipped};
+use vaultgate_proto::{Change, Diff, Error, ErrorCode, Result, Skipped};
 use vaultgate_runtime::text::timestamp;
 
 use super::Call;
 use super::locate::Wanted;
-use crate::changeset::{Actor, Changeset, Failure, Journal, Original};
+use super::page::{BUDGET, start_within};
+use crate::changeset::{Actor, Changeset, Effect, Failure, Journal, Original};
 use crate::markdown::{self, Refusal, Splice, lines};
-use crate::policy::{CheckedPath, is_note};
+use crate::policy::{CheckedPath, Restriction, is_note};
 use crate::store::{Opened, Stamp};
 
 /// How often a call is planned when an editor keeps saving the same file.
@@ -24,6 +25,10 @@ pub struct Planned {
     pub files: Vec<(CheckedPath, Stamp)>,
     pub skipped: Vec<Skipped>,
     pub trashed_as: Option<String>,
+    pub text: Option<String>,
+    pub created: bool,
+    /// The plan is judged and shown, but not carried out.
+    pub dry_run: bool,
 }
 
 impl Planned {
@@ -33,19 +38,18 @@ impl Planned {
 }
 
 impl Call {
-    pub fn write<Q>(
-        &self,
-        journal: &mut Journal,
-        caller: &Caller,
-        tool: &str,
-        request: &Q,
-        plan: WriteOperation<Q>,
-    ) -> Result<Change> {
-        let actor = Actor { user: &caller.user, client: &caller.client, tool };
+    pub fn write<Q>(&self, journal: &mut Journal, tool: &str, request: &Q, plan: WriteOperation<Q>) -> Result<Change> {
+        let actor = Actor { user: &self.caller.user, client: &self.caller.client, tool };
         let mut attempts = 1..ATTEMPTS;
         loop {
             let mut changes = Changeset::new(self.store());
-            let Planned { path, files, skipped, trashed_as } = plan(self, &mut changes, request)?;
+            let Planned { path, files, skipped, trashed_as, text, created, dry_run } =
+                plan(self, &mut changes, request)?;
+            self.guard(changes.steps())?;
+            let reply = Change { path, skipped, trashed_as, text, created, ..Change::default() };
+            if dry_run {
+                return Ok(Change { preview: Some(self.preview(&changes)?), ..reply });
+            }
             let touched: Vec<_> = changes.paths().filter_map(CheckedPath::scan_path).collect();
             let outcome = changes.commit(journal, &actor);
             self.vault.folder.indexes.read().iter().for_each(|index| index.update(&touched));
@@ -54,16 +58,8 @@ impl Call {
                 Ok(committed) => {
                     let info =
                         |(path, read): &(CheckedPath, Stamp)| committed.written.get(path).unwrap_or(read).info(path);
-                    let changed = committed.written.len() as u32;
-                    return Ok(Change {
-                        id: committed.id,
-                        path,
-                        files: files.iter().map(info).collect(),
-                        skipped,
-                        changed,
-                        trashed_as,
-                        raced: committed.raced,
-                    });
+                    let (id, raced, changed) = (committed.id, committed.raced, committed.written.len() as u32);
+                    return Ok(Change { id, raced, changed, files: files.iter().map(info).collect(), ..reply });
                 }
                 Err(Failure { retry: true, .. }) if attempts.next().is_some() => {}
                 Err(Failure { error, .. }) => return Err(error),
@@ -71,11 +67,31 @@ impl Call {
         }
     }
 
-    /// Reads a file that the catalog lists, unless it has just gone.
-    pub(super) fn read_if_present(&self, path: &CheckedPath) -> Result<Option<Original>> {
-        match self.store().open(path) {
-            Err(error) if error.code == ErrorCode::NotFound => Ok(None),
-            opened => Original::read(opened?).map(Some),
+    fn preview(&self, changes: &Changeset<'_>) -> Result<Diff> {
+        let judge = |effect: Effect<'_>| {
+            Ok(effect
+                .before
+                .map(|(path, _)| self.restriction(&self.store().open(path)?))
+                .transpose()?
+                .unwrap_or_default())
+        };
+        let effects = Effect::all(changes.steps()).into_iter().map(|effect| Ok((effect, judge(effect)?)));
+        self.diff(&effects.collect::<Result<Vec<_>>>()?, |image| Ok(Some(image.clone())))
+    }
+
+    /// A note's text for a write's result, which says how to go on if it is cut.
+    pub(super) fn fitting(&self, text: &str) -> String {
+        match start_within(&text[lines::after_bom(text)..], BUDGET.min(self.limits.note_chars as usize)) {
+            (shown, Some(line)) => format!("{shown}\n(Cut short: go on with read-note, fromLine {line})"),
+            (whole, None) => whole.to_owned(),
+        }
+    }
+
+    /// Reads a file that the catalog lists, unless it has just gone or been hidden.
+    pub(super) fn read_if_present(&self, path: &CheckedPath) -> Result<Option<(Original, Restriction)>> {
+        match self.store().open(path).and_then(|file| self.read(file)) {
+            Err(error) if matches!(error.code, ErrorCode::NotFound | ErrorCode::Denied) => Ok(None),
+            read => read.map(Some),
         }
     }
 

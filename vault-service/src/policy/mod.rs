@@ -3,6 +3,7 @@
 mod names;
 mod path;
 mod protected;
+mod restriction;
 #[cfg(test)]
 mod tests;
 
@@ -14,20 +15,33 @@ use vaultgate_runtime::fold::deny_key;
 pub use self::names::{check_new_name, is_hidden_name};
 pub use self::path::{CheckedPath, ScanPath, extension, is_in_trash, is_note, is_trash, split};
 use self::protected::Protected;
+pub use self::restriction::{Marking, Restriction};
 
 const MAX_PATH_BYTES: usize = 4000;
 const MAX_DEPTH: usize = 100;
 
 pub struct Gate {
-    /// Each entry of `denyPaths`, and its [`deny_key`].
-    denied: Vec<(String, String)>,
+    rules: Vec<Rule>,
     protected: Protected,
+}
+
+/// An entry of `denyPaths`, `readOnlyPaths` or `quarantinePaths`.
+struct Rule {
+    list: &'static str,
+    entry: String,
+    /// Its [`deny_key`].
+    key: String,
+    restriction: Restriction,
 }
 
 impl Gate {
     pub fn new(config: &VaultConfig) -> anyhow::Result<Self> {
-        let denied = config.deny_paths.iter().map(|entry| (entry.clone(), deny_key(entry))).collect();
-        Ok(Self { denied, protected: Protected::new(&config.deny_binary_paths).context("denyBinaryPaths: too long")? })
+        let mut rules = Vec::new();
+        let restrictions = [Restriction::HIDDEN, Restriction::READ_ONLY, Restriction::QUARANTINED];
+        for ((list, entries), restriction) in config.clone().path_rules().into_iter().zip(restrictions) {
+            rules.extend(entries.drain(..).map(|entry| Rule { list, key: deny_key(&entry), entry, restriction }));
+        }
+        Ok(Self { rules, protected: Protected::new(&config.deny_binary_paths).context("denyBinaryPaths: too long")? })
     }
 
     /// Cleans and judges a path that a caller sent. The empty path is the root.
@@ -72,27 +86,35 @@ impl Gate {
     }
 
     fn denies(&self, path: &str) -> bool {
-        !self.denied.is_empty() && {
-            let key = deny_key(path);
-            self.denied.iter().any(|(_, rule)| is_within(&key, rule))
+        self.restriction(path).hidden
+    }
+
+    /// What the config says of a path.
+    pub fn restriction(&self, path: &str) -> Restriction {
+        if self.rules.is_empty() {
+            return Restriction::NONE;
         }
+        let key = deny_key(path);
+        self.rules
+            .iter()
+            .filter(|rule| is_within(&key, &rule.key))
+            .fold(Restriction::NONE, |all, rule| all | rule.restriction)
     }
 
     /// The entries that cover none of `paths`, each with its key: they may be misspelt.
     pub fn idle_rules<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Vec<(&str, &str)> {
-        let mut denied: Vec<_> =
-            self.denied.iter().filter(|(entry, _)| !entry.split('/').any(is_hidden_name)).collect();
+        let mut rules: Vec<_> = self.rules.iter().filter(|rule| !rule.entry.split('/').any(is_hidden_name)).collect();
         let mut patterns: Vec<&str> = self.protected.patterns().collect();
         for path in paths {
-            if denied.is_empty() && patterns.is_empty() {
+            if rules.is_empty() && patterns.is_empty() {
                 break;
             }
             let key = deny_key(path);
-            denied.retain(|(_, rule)| *rule != key);
+            rules.retain(|rule| rule.key != key);
             self.protected.covering(path).for_each(|used| patterns.retain(|pattern| *pattern != used));
         }
-        let denied = denied.into_iter().map(|(entry, _)| ("denyPaths", entry.as_str()));
-        denied.chain(patterns.into_iter().map(|pattern| ("denyBinaryPaths", pattern))).collect()
+        let rules = rules.into_iter().map(|rule| (rule.list, rule.entry.as_str()));
+        rules.chain(patterns.into_iter().map(|pattern| ("denyBinaryPaths", pattern))).collect()
     }
 }
 

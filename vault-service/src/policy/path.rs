@@ -45,6 +45,11 @@ impl CheckedPath {
         Self::new("graphify-out/graph.json")
     }
 
+    /// For the settings of Obsidian's that we follow. No tool shows them as they are.
+    pub fn settings(plugin: &str) -> Self {
+        Self::new(&format!(".obsidian/{plugin}.json"))
+    }
+
     pub fn parent(&self) -> Self {
         Self::new(split(self).0)
     }

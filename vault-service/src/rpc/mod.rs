@@ -68,12 +68,16 @@ impl Service {
         request: Request<Q>,
         act: ReadOperation<Q, R>,
     ) -> Answer<R> {
-        let (_, vault) = self.admit(request.metadata(), Access::Read).await?;
-        let (call, request) = (Call { vault, limits: self.limits, inline: true }, request.into_inner());
-        let inline = if call.vault.index.is_being_updated() { Err(TOO_SLOW_INLINE) } else { act(&call, &request) };
-        let reply = match inline {
+        let (caller, vault) = self.admit(request.metadata(), Access::Read).await?;
+        let (call, request) = (Call { vault, caller, limits: self.limits, inline: true }, request.into_inner());
+        let must_wait = call.vault.index.is_being_updated() || call.vault.index.is_just_behind();
+        let reply = match if must_wait { Err(TOO_SLOW_INLINE) } else { act(&call, &request) } {
             Err(error) if error == TOO_SLOW_INLINE => {
-                off_thread(move || act(&Call { inline: false, ..call }, &request)).await
+                off_thread(move || {
+                    call.vault.index.catch_up_briefly();
+                    act(&Call { inline: false, ..call }, &request)
+                })
+                .await
             }
             reply => reply,
         };
@@ -84,7 +88,7 @@ impl Service {
     async fn admit(&self, metadata: &MetadataMap, needed: Access) -> Result<(Caller, Arc<Vault>)> {
         let caller = Caller::from_metadata(metadata)?;
         let vault = self.vaults.get(&caller, needed).await?;
-        Ok((Caller { vault: Some(vault.name.clone()), ..caller }, vault))
+        Ok((Caller { vault: Some(vault.config.name.clone()), ..caller }, vault))
     }
 
     /// Writers queue for the journal. Once one has it, a caller that leaves cannot stop the commit.
@@ -96,8 +100,8 @@ impl Service {
     ) -> Answer<Change> {
         let (caller, vault) = self.admit(request.metadata(), Access::Write).await?;
         let mut journal = vault.folder.journal.clone().lock_owned().await;
-        let (call, request) = (Call { vault, limits: self.limits, inline: false }, request.into_inner());
-        Ok(Response::new(off_thread(move || call.write(&mut journal, &caller, tool, &request, plan)).await?))
+        let (call, request) = (Call { vault, caller, limits: self.limits, inline: false }, request.into_inner());
+        Ok(Response::new(off_thread(move || call.write(&mut journal, tool, &request, plan)).await?))
     }
 }
 

@@ -9,7 +9,10 @@ use vaultgate_runtime::config::Access;
 use super::receive::Receipts;
 use super::{Answer, Service};
 use crate::graph;
-use crate::ops::{create, delete, edit, files, links, list, moves, properties, read, search, tags};
+use crate::ops::{
+    agent_tasks, checkboxes, context, create, daily, delete, describe, edit, files, history, link_check, links, list,
+    moves, patch, properties, query, read, search, tags, undo,
+};
 
 /// A macro, because `async_trait` must see every method as it is written out.
 macro_rules! service {
@@ -44,6 +47,14 @@ service! {
         find_backlinks(FindBacklinksRequest) -> NameList = links::backlinks;
         resolve_wikilink(ResolveWikilinkRequest) -> NameList = links::resolve;
         read_note(ReadNoteRequest) -> Note = read::note;
+        read_notes(ReadNotesRequest) -> NoteBundle = context::read_notes;
+        get_context(GetContextRequest) -> NoteBundle = context::get;
+        describe_vault(DescribeVaultRequest) -> Description = describe::vault;
+        query_notes(QueryNotesRequest) -> Table = query::notes;
+        list_checkboxes(ListCheckboxesRequest) -> MatchList = checkboxes::list;
+        check_links(CheckLinksRequest) -> Table = link_check::check;
+        list_changes(ListChangesRequest) -> ChangeList = history::list;
+        list_agent_tasks(ListAgentTasksRequest) -> Table = agent_tasks::list;
     }
 
     writes {
@@ -59,6 +70,12 @@ service! {
         rename_tag(RenameTagRequest) as "rename-tag" = tags::rename;
         set_frontmatter_field(SetFrontmatterFieldRequest) as "set-frontmatter-field" = properties::set;
         remove_frontmatter_field(RemoveFrontmatterFieldRequest) as "remove-frontmatter-field" = properties::remove;
+        patch_note(PatchNoteRequest) as "patch-note" = patch::note;
+        move_folder(MoveFolderRequest) as "move-folder" = moves::folder;
+        daily_note(DailyNoteRequest) as "daily-note" = daily::note;
+        undo_change(UndoChangeRequest) as "undo-change" = undo::change;
+        create_agent_task(CreateAgentTaskRequest) as "create-agent-task" = agent_tasks::create;
+        update_agent_task(UpdateAgentTaskRequest) as "update-agent-task" = agent_tasks::update;
     }
 
     async fn upload_file(&self, request: Request<UploadFileRequest>) -> Answer<Reservation> {

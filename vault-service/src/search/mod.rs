@@ -12,12 +12,12 @@ mod words;
 pub use self::passages::Highlighter;
 pub use self::query::Query;
 pub use self::ranked::Ranked;
-pub use self::ranking::rank;
+pub use self::ranking::{Ranking, rank};
 pub use self::schema::Document;
 pub use self::trigrams::Trigrams;
 
 /// At most `limit` bytes of a line around the byte `focus`, with `…` where it is cut.
-fn excerpt(line: &str, focus: usize, limit: usize) -> String {
+pub fn excerpt(line: &str, focus: usize, limit: usize) -> String {
     if line.trim().len() <= limit {
         return line.trim().to_owned();
     }

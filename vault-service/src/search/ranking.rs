@@ -18,7 +18,7 @@ use super::ranked::Part;
 use super::schema::{BOOSTS, TEXT, TITLE, TITLE_BOOST, title_term};
 use super::words::term;
 use crate::catalog::{Catalog, Entry, Index};
-use crate::policy::{is_within, split};
+use crate::policy::split;
 
 const MAX_SPELLINGS: usize = 24;
 
@@ -33,12 +33,12 @@ pub struct Ranking {
     pub tolerant: Option<Query>,
 }
 
-/// The best `wanted` notes in `folder`.
-pub fn rank(index: &Index, query: &Query, folder: &str, wanted: usize) -> Result<Ranking> {
+/// The best `wanted` of the notes that `admits` accepts.
+pub fn rank(index: &Index, query: &Query, admits: &dyn Fn(&Entry) -> bool, wanted: usize) -> Result<Ranking> {
     // The first call does any slow work outside the lock. The second sees every version that the catalog names.
     index.ranked.parts()?;
     let catalog = index.catalog();
-    let search = Search { parts: index.ranked.parts()?, catalog: &catalog, folder, wanted };
+    let search = Search { parts: index.ranked.parts()?, catalog: &catalog, admits, wanted };
     let notes = search.run(query)?;
     if !notes.is_empty() {
         return Ok(Ranking { notes, tolerant: None });
@@ -50,7 +50,7 @@ pub fn rank(index: &Index, query: &Query, folder: &str, wanted: usize) -> Result
 struct Search<'a> {
     parts: Vec<Arc<Part>>,
     catalog: &'a Catalog,
-    folder: &'a str,
+    admits: &'a dyn Fn(&Entry) -> bool,
     wanted: usize,
 }
 
@@ -102,7 +102,7 @@ impl Search<'_> {
             Test::File(part) => fold(split(&note.path).1).contains(part) != clause.negated,
             Test::Terms { .. } | Test::Spellings(_) => true,
         };
-        is_within(&note.path, self.folder) && clauses.iter().all(passes)
+        (self.admits)(note) && clauses.iter().all(passes)
     }
 
     /// Lets each unquoted word be misspelt, and each run of characters be spread out.

@@ -5,7 +5,7 @@ mod watch;
 mod write;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
@@ -148,7 +148,10 @@ impl Opened {
         let mut bytes = Vec::new();
         if self.stamp.size <= limit {
             bytes.reserve(self.stamp.size as usize + 1);
-            (&self.file).take(limit + 1).read_to_end(&mut bytes).map_err(|error| fault(&self.path, error))?;
+            let mut file = &self.file;
+            file.rewind()
+                .and_then(|()| file.take(limit + 1).read_to_end(&mut bytes))
+                .map_err(|error| fault(&self.path, error))?;
         }
         match self.stamp.size.max(bytes.len() as u64) {
             size if size > limit => Err(Error::new(

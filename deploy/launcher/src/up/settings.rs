@@ -99,16 +99,18 @@ fn with_policy(path: PathBuf, configured: &VaultsConfig) -> Result<VaultConfig> 
     let mut vault =
         VaultConfig { path, ..known.cloned().unwrap_or(VaultConfig { name, ..configured.defaults.clone() }) };
 
-    for other in &configured.vaults {
+    for mut other in configured.vaults.iter().cloned() {
         let root = real_path(&other.path);
         let relative =
             |inner: &Path, outer: &Path| Some(inner.strip_prefix(outer).ok()?.to_string_lossy().into_owned());
         // Another name for the same folder has users of its own.
         if known.is_none() && (root.starts_with(&vault.path) || vault.path.starts_with(&root)) {
-            vault.users = common_users(&vault, other);
+            vault.users = common_users(&vault, &other);
         }
         if let Some(prefix) = relative(&root, &vault.path) {
-            vault.deny_paths.extend(other.deny_paths.iter().map(|entry| format!("{prefix}/{entry}")));
+            for ((_, ours), (_, theirs)) in vault.path_rules().into_iter().zip(other.path_rules()) {
+                ours.extend(theirs.iter().map(|entry| format!("{prefix}/{entry}")));
+            }
             vault.deny_binary_paths.extend(other.deny_binary_paths.iter().map(|entry| format!("{prefix}/{entry}")));
         } else if let Some(part) = relative(&vault.path, &root) {
             let is_anywhere = |pattern: &str| {
@@ -122,16 +124,17 @@ fn with_policy(path: PathBuf, configured: &VaultsConfig) -> Result<VaultConfig> 
                 );
             }
             vault.deny_binary_paths.extend(other.deny_binary_paths.clone());
-            for entry in &other.deny_paths {
+            let folder = vault.path.clone();
+            for ((key, ours), (_, theirs)) in vault.path_rules().into_iter().zip(other.path_rules()) {
                 let is_same = |(one, other): (&str, &str)| deny_key(one) == deny_key(other);
-                if entry.split('/').zip(part.split('/')).all(is_same) {
+                for entry in theirs.iter().filter(|entry| entry.split('/').zip(part.split('/')).all(is_same)) {
                     let rest: Vec<&str> = entry.split('/').skip(part.split('/').count()).collect();
                     ensure!(
                         !rest.is_empty(),
-                        "denyPaths: '{entry}' closes {}, so it is not served",
-                        vault.path.display()
+                        "{key}: '{entry}' covers all of {}, so it is not served by itself",
+                        folder.display()
                     );
-                    vault.deny_paths.push(rest.join("/"));
+                    ours.push(rest.join("/"));
                 }
             }
         }

@@ -46,7 +46,8 @@ fn the_vault_service_knows_no_mcp_and_opens_no_connection() {
     let needed = dependencies("vaultgate-vault");
     assert!(needed.contains(&"tantivy".into()));
     assert!(["rmcp", "reqwest", "vaultgate-gateway"].iter().all(|name| !needed.contains(&name.to_string())));
-    assert_eq!(users_of("vault-service/src", &["Tcp", "Udp", "Endpoint", "Channel", "Client"]), [""; 0]);
+    assert_eq!(users_of("vault-service/src", &["TcpStream", "Udp", "Endpoint", "Channel", "Client"]), [""; 0]);
+    assert_eq!(users_of("vault-service/src", &["Tcp"]), ["rpc/listen.rs"]);
     assert_eq!(users_of("vault-service/src", &["Command"]), ["graph/run.rs"]);
 }
 
@@ -57,7 +58,13 @@ fn only_the_store_touches_vault_files() {
     // These keep the state folder.
     assert_eq!(
         outside,
-        ["catalog/cache.rs", "changeset/image.rs", "changeset/journal.rs", "graph/mod.rs", "transfer/staging.rs"]
+        [
+            "catalog/cache.rs",
+            "changeset/image.rs",
+            "changeset/journal/images.rs",
+            "graph/mod.rs",
+            "transfer/staging.rs"
+        ]
     );
 }
 
@@ -67,10 +74,10 @@ fn only_the_gate_and_the_journal_make_checked_paths() {
         users_of("vault-service/src", &["CheckedPath::new", "CheckedPath("]),
         ["policy/mod.rs", "policy/path.rs"]
     );
-    assert_eq!(users_of("vault-service/src", &["CheckedPath::journalled("]), ["changeset/journal.rs"]);
+    assert_eq!(users_of("vault-service/src", &["CheckedPath::journalled("]), ["changeset/journal/mod.rs"]);
     assert_eq!(
-        users_of("vault-service/src", &["CheckedPath::trash(", "CheckedPath::graph("]),
-        ["graph/mod.rs", "trash.rs"]
+        users_of("vault-service/src", &["CheckedPath::trash(", "CheckedPath::graph(", "CheckedPath::settings("]),
+        ["graph/mod.rs", "ops/daily.rs", "trash.rs"]
     );
 }
 
@@ -91,8 +98,11 @@ fn markdown_is_pure() {
 
 #[test]
 fn no_json_is_tunnelled_through_grpc() {
-    // These read graphify's graph and `.canvas` files.
-    assert_eq!(users_of("vault-service/src", &["serde_json"]), ["graph/filter.rs", "markdown/canvas.rs"]);
+    // These read graphify's graph, `.canvas` files and Obsidian's settings.
+    assert_eq!(
+        users_of("vault-service/src", &["serde_json"]),
+        ["graph/filter.rs", "markdown/canvas.rs", "ops/daily.rs"]
+    );
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn a_bad_set_up_names_the_fix_and_exits_1() {
         (json!({"vaults": null}), &["vault"], "vaults: there is none to serve"),
         (json!({"stateDir": "~/vault/.state"}), &["up"], "stateDir: lies inside the vault"),
         (json!({"logFile": "~/no/log"}), &["up"], "logFile: cannot open"),
-        (json!({"denyPaths": ["d"]}), &["up", "vault/d"], "denyPaths: 'd' closes"),
+        (json!({"denyPaths": ["d"]}), &["up", "vault/d"], "denyPaths: 'd' covers all of"),
         (json!({"uploadTempDir": "~/vault/tmp"}), &["up"], "uploadTempDir: lies inside the vault"),
         (json!({"uploadTempDir": "~/.config/vaultgate.json"}), &["up"], "uploadTempDir: cannot use"),
         (

@@ -2,7 +2,9 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod account_page;
 mod accounts;
+mod agent_tasks;
 mod architecture;
 mod audit;
 mod browser;
@@ -14,12 +16,16 @@ mod durability;
 mod editing;
 mod fetch;
 mod files;
+mod gathering;
 mod graph;
+mod history;
 mod http;
 mod launcher;
 mod moves;
 mod oauth;
+mod patching;
 mod policy;
+mod private_notes;
 mod protocol;
 mod providers;
 mod reading;

@@ -39,9 +39,13 @@ fn aimed_at(tool: &Value, folder: &str, as_destination: bool) -> Value {
         "files": [file], "target": file, "query": "walrus", "tags": ["shared"], "oldTag": "SECRETTAG", "newTag": "t",
         "size": 1, "sha256": "a".repeat(64), "expectedSha256": "b".repeat(64), "url": "http://127.0.0.1:1", "question": "q",
         "operation": "append", "content": "YQ==", "field": "k", "value": 1, "since": "2000-01-01", "searchType": "both",
+        "replacements": [{"oldText": "walrus", "newText": "x"}], "instruction": "x", "id": file, "status": "failed", "change": 1,
     });
     if tool["name"] == "replace-file" {
         arguments["expectedMtime"] = "2001-01-01T00:00:00.000Z".into();
+    }
+    if tool["name"] == "move-folder" {
+        (arguments["folder"], arguments["newFolder"]) = (folder.into(), "Moved".into());
     }
     if !as_destination {
         arguments[if tool["name"] == "create-folder" { "folder" } else { "path" }] = folder.into();
@@ -52,11 +56,12 @@ fn aimed_at(tool: &Value, folder: &str, as_destination: bool) -> Value {
 #[test]
 fn no_tool_reaches_a_denied_hidden_linked_or_outside_file() {
     let app = guarded(json!({"denyPaths": ["private"]}));
-    let before = (app.files(), files_in(&app.path("outside")));
     for tool in app.client.tools() {
         let name = tool["name"].as_str().unwrap();
         let takes_destination = tool["inputSchema"]["properties"]["newFilename"].is_object();
         for folder in ["Private", "PRIVATE", "a/../private", ".git", "../outside", "out", "in", ".trash"] {
+            app.write(".obsidian/daily-notes.json", json!({"folder": folder, "format": "[x]"}).to_string());
+            let before = (app.files(), files_in(&app.path("outside")));
             for as_destination in [false, true].into_iter().take(1 + usize::from(takes_destination)) {
                 let answer = format!("{:?}", app.client.call(name, aimed_at(&tool, folder, as_destination)));
                 assert!(!answer.replace("'SECRETTAG' →", "").contains("SECRET"), "{name} in {folder}: {answer}");

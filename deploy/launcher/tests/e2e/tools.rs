@@ -11,9 +11,13 @@ fn names(tools: &[Value]) -> Vec<&str> {
 
 /// Arguments of the right types for a listed tool, so that a test can call every one.
 pub fn required_arguments(tool: &Value) -> Value {
-    let schema = &tool["inputSchema"];
+    required_members(&tool["inputSchema"])
+}
+
+fn required_members(schema: &Value) -> Value {
     let sample = |name: &str, property: &Value| match property["type"].as_str() {
         _ if property["enum"].is_array() => property["enum"][0].clone(),
+        Some("array") if property["items"]["type"] == "object" => json!([required_members(&property["items"])]),
         Some("array") => json!(["a"]),
         Some("integer") => json!(1),
         _ if name.to_lowercase().ends_with("sha256") => json!("0".repeat(64)),
@@ -38,7 +42,8 @@ fn the_reference_page_is_current() {
 #[test]
 fn the_list_is_small_flat_and_described() {
     let tools = App::new(&[]).client.tools();
-    assert!(json!(tools).to_string().len() < 32_000);
+    let size = json!(tools).to_string().len();
+    assert!(size < 32_000, "{size}");
     let summary = |tool: &Value| {
         assert_eq!(tool["title"], tool["annotations"]["title"]);
         let schema = &tool["inputSchema"];
@@ -98,6 +103,10 @@ fn a_call_that_does_not_fit_is_told_what_to_send() {
         one.refused("search-tags", json!({"tags": "a"})),
         one.refused("search-tags", json!({"tags": []})),
         one.refused("add-tags", json!({"files": ["a"], "tags": ["t"], "expectedMtime": "2026-09-20T10:15:00.000Z"})),
+        one.refused("patch-note", json!({"filename": "a", "replacements": [{"oldText": "a"}]})),
+        one.refused("patch-note", json!({"filename": "a", "replacements": [{"old": "a", "new": "b"}]})),
+        one.refused("query-notes", json!({"where": "rating > 7"})),
+        one.refused("query-notes", json!({"where": [{"field": "rating", "op": ">", "value": 7}]})),
     ];
     assert_snapshot!(messages.join("\n"));
     assert!(

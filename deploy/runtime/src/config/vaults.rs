@@ -21,6 +21,12 @@ pub struct VaultConfig {
     pub deny_paths: Vec<String>,
     /// Patterns, likewise.
     pub deny_binary_paths: Vec<String>,
+    pub read_only_paths: Vec<String>,
+    pub quarantine_paths: Vec<String>,
+    pub agent_tasks_folder: String,
+    /// 0 keeps it for ever.
+    pub history_retention_days: u64,
+    pub history_max_bytes: u64,
     pub reconcile_interval_seconds: u64,
     /// 0 never purges.
     pub trash_retention_days: u64,
@@ -43,6 +49,11 @@ impl Default for VaultConfig {
             path: PathBuf::new(),
             deny_paths: Vec::new(),
             deny_binary_paths: Vec::new(),
+            read_only_paths: Vec::new(),
+            quarantine_paths: Vec::new(),
+            agent_tasks_folder: "Agent tasks".into(),
+            history_retention_days: 90,
+            history_max_bytes: 4 << 30,
             reconcile_interval_seconds: 300,
             trash_retention_days: 30,
             trash_purge_all: false,
@@ -101,21 +112,33 @@ impl VaultConfig {
     /// Reads the keys that may stand at the top level or in a vault.
     fn overlaid(&self, section: &mut Section) -> Result<Self> {
         let mut config = self.clone();
-        for (key, entries) in
-            [("denyPaths", &mut config.deny_paths), ("denyBinaryPaths", &mut config.deny_binary_paths)]
-        {
-            for entry in section.list(key, deny_path)? {
-                if !entry.is_empty() && !entries.contains(&entry) {
-                    entries.push(entry);
-                }
-            }
+        for (key, entries) in config.path_rules() {
+            extend(entries, section.list(key, deny_path)?);
         }
+        extend(&mut config.deny_binary_paths, section.list("denyBinaryPaths", deny_path)?);
+        if let Some(folder) = section.text("agentTasksFolder")? {
+            let folder = deny_path(&folder).ok().filter(|folder| !folder.is_empty());
+            config.agent_tasks_folder =
+                folder.ok_or_else(|| section.error("agentTasksFolder", "must be a folder in the vault"))?;
+        }
+        config.history_retention_days =
+            section.integer("historyRetentionDays", self.history_retention_days, 0..=u32::MAX.into())?;
+        config.history_max_bytes = section.integer("historyMaxBytes", self.history_max_bytes, 1..=1 << 50)?;
         config.trash_retention_days =
             section.integer("trashRetentionDays", self.trash_retention_days, 0..=u32::MAX.into())?;
         config.trash_purge_all = section.flag("trashPurgeAll", self.trash_purge_all)?;
         config.reconcile_interval_seconds =
             section.integer("reconcileIntervalSeconds", self.reconcile_interval_seconds, 0..=u32::MAX.into())?;
         Ok(config)
+    }
+
+    /// The lists of paths that each cover all beneath them, with their keys.
+    pub fn path_rules(&mut self) -> [(&'static str, &mut Vec<String>); 3] {
+        [
+            ("denyPaths", &mut self.deny_paths),
+            ("readOnlyPaths", &mut self.read_only_paths),
+            ("quarantinePaths", &mut self.quarantine_paths),
+        ]
     }
 
     /// `None` if the user must not learn that the vault exists. Of several spellings, the strictest counts.
@@ -141,6 +164,14 @@ pub fn clean_path(path: &str) -> Option<String> {
         }
     }
     Some(segments.join("/"))
+}
+
+fn extend(entries: &mut Vec<String>, more: Vec<String>) {
+    for entry in more {
+        if !entry.is_empty() && !entries.contains(&entry) {
+            entries.push(entry);
+        }
+    }
 }
 
 fn deny_path(entry: &str) -> Result<String, &'static str> {

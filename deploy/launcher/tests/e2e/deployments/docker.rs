@@ -24,6 +24,7 @@ pub fn image(target: &str) -> String {
     // One at a time, so that each finds the compiled program in the cache.
     static BUILDING: Mutex<()> = Mutex::new(());
     let (_alone, name) = (BUILDING.lock(), format!("vaultgate-test/{target}"));
+    attempt(&mut docker(&["image", "inspect", "vaultgate-stand-in/rust-warm"])).expect("run .ci/stand-ins.sh first");
     let bases = BASES.map(|(argument, image)| format!("--build-arg={argument}=vaultgate-stand-in/{image}"));
     run(docker(&[
         "build",
@@ -74,7 +75,7 @@ impl Project {
             https_port: free_port(),
         };
         project.configure(env);
-        // Under the names that compose would give them. It cannot build them itself without BuildKit and a registry.
+        // Under the names that compose would give them. Its own build needs the buildx plugin, which CI lacks.
         let config: Value = serde_json::from_str(&run(&mut project.compose(&["config", "--format=json"]))).unwrap();
         for (service, build) in
             config["services"].as_object().unwrap().iter().map(|(name, service)| (name, &service["build"]))

@@ -152,6 +152,17 @@ impl App {
         lines.map(|line| line.split(['\t', ':']).next().unwrap().to_owned()).collect()
     }
 
+    /// All the text items of a call that must succeed, without the times in them.
+    #[track_caller]
+    pub fn all(&self, tool: &str, arguments: Value) -> String {
+        let text = self.client.call(tool, arguments).unwrap().join("\n");
+        let is_time =
+            |word: &str| word.trim_end_matches(['.', ')', '\t', '\n', ' ']).parse::<jiff::Timestamp>().is_ok();
+        text.split_inclusive([' ', '\t', '\n'])
+            .map(|word| if is_time(word) { format!("TIME{}", &word[24..]) } else { word.into() })
+            .collect()
+    }
+
     pub fn mtime(&self, path: &str) -> String {
         self.client.call("read-note", json!({"filename": path})).unwrap()[1].replace("Last-Modified: ", "")
     }

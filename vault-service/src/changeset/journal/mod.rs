@@ -1,28 +1,29 @@
 //! The record of every change with its actor and both images: SQLite in the state folder.
 
+mod history;
+mod images;
+mod retention;
+
+use std::cell::Cell;
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use jiff::Timestamp;
-use lz4_flex::frame::{FrameDecoder, FrameEncoder};
-use rusqlite::{Connection, OptionalExtension, Row, params};
-use tempfile::NamedTempFile;
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
 use vaultgate_proto::{Error, Result};
 
-use super::commit::overtaken;
-use super::image::{Hash, each_piece, hash_while};
+pub use self::history::Record;
+use super::image::{Hash, Overlap};
 use super::step::Step;
 use super::{Image, Trashed};
 use crate::policy::{CheckedPath, is_in_trash};
 use crate::store::{Birth, Store};
 
-const FORMATS: [&str; 1] = [include_str!("journal.sql")];
+const FORMATS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
 
-/// A larger image is streamed to a file of its own.
-const MAX_INLINE_BYTES: u64 = 1 << 20;
+/// The `tool` of the changes that empty the trash.
+pub const PURGE: &str = "trash-purge";
 
 pub struct Actor<'a> {
     pub user: &'a str,
@@ -38,9 +39,15 @@ pub enum State {
     Failed,
 }
 
+/// Several may be open on one folder, in any process, but only one records changes.
 pub struct Journal {
     database: Connection,
     images: PathBuf,
+    /// The size of the files in `images`.
+    file_bytes: Cell<u64>,
+    pub max_bytes: u64,
+    /// The size after the last search for room.
+    stuck_at: u64,
     pub trashed: Trashed,
 }
 
@@ -56,19 +63,26 @@ impl Journal {
         {
             trashed.0.write().extend([row?]);
         }
-        Ok(Self { database, images, trashed })
+        let mut journal =
+            Self { database, images, file_bytes: Cell::new(0), max_bytes: u64::MAX, stuck_at: 0, trashed };
+        journal.write(false, Self::tidy_image_files)?;
+        Ok(journal)
     }
 
     /// Records a change durably, before any file is touched.
     pub(super) fn begin(&mut self, actor: &Actor<'_>, steps: &[Step], store: &Store) -> Result<i64> {
+        let overlaps: Vec<Option<Overlap>> = steps.iter().map(Step::overlap).collect();
+        let destroys = |position: usize| steps[position].destroys(overlaps[position]);
+        // What a purge takes was kept when it was deleted, and a full disk needs the purge most.
+        self.make_room(actor.tool != PURGE && (0..steps.len()).any(destroys))?;
         self.write(true, |journal| {
             let change = "INSERT INTO changes (time, user, client, tool, state) VALUES (?, ?, ?, ?, ?)";
             let now = Timestamp::now().as_millisecond();
             let values = params![now, actor.user, actor.client, actor.tool, State::Pending.name()];
             let id = journal.database.prepare_cached(change)?.insert(values)?;
 
-            let mut insert = journal.database.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-            for (position, step) in (0i64..).zip(steps) {
+            let mut insert = journal.database.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+            for (position, step) in steps.iter().enumerate() {
                 let (kind, path, destination, images, keep) = match step {
                     Step::Folder { path } => ("folder", path, None, [None, None], false),
                     Step::Move { from, to, image, keep } => ("move", from, Some(&**to), [Some(image); 2], *keep),
@@ -78,15 +92,25 @@ impl Journal {
                     Step::Prune { path } => ("prune", path, None, [None, None], false),
                 };
                 let [before, after] = images.map(|image| image.map(|image| image.hash));
-                insert.execute(params![id, position, kind, &**path, destination, before, after])?;
+                insert.execute(params![
+                    id,
+                    position as i64,
+                    kind,
+                    &**path,
+                    destination,
+                    before,
+                    after,
+                    destroys(position)
+                ])?;
+                if let ([Some(before), Some(after)], Some(overlap)) = (images, overlaps[position]) {
+                    journal.keep(before, store, path)?;
+                    journal.keep_edit(after, before, overlap)?;
+                }
                 for image in images.into_iter().flatten().filter(|_| keep) {
                     journal.keep(image, store, path)?;
                 }
                 if let Some(place) = destination.filter(|place| is_in_trash(place)) {
-                    journal
-                        .database
-                        .prepare_cached("INSERT OR REPLACE INTO trash VALUES (?, ?)")?
-                        .execute([place, path])?;
+                    journal.run("INSERT OR REPLACE INTO trash VALUES (?, ?)", [place, path])?;
                     journal.trashed.0.write().insert(place.to_owned(), path.to_string());
                 }
             }
@@ -118,10 +142,18 @@ impl Journal {
     }
 
     fn set_state(&self, id: i64, state: State) -> anyhow::Result<()> {
+        self.run("UPDATE changes SET state = ? WHERE id = ?", params![state.name(), id]).map(drop)
+    }
+
+    fn run(&self, sql: &str, values: impl Params) -> anyhow::Result<usize> {
+        Ok(self.database.prepare_cached(sql)?.execute(values)?)
+    }
+
+    fn steps(&self, id: i64) -> anyhow::Result<Vec<Step>> {
         self.database
-            .prepare_cached("UPDATE changes SET state = ? WHERE id = ?")?
-            .execute(params![state.name(), id])?;
-        Ok(())
+            .prepare_cached("SELECT * FROM steps WHERE change = ? ORDER BY position")?
+            .query_and_then([id], read_step)?
+            .collect()
     }
 
     /// The changes that are neither done nor failed, oldest first.
@@ -130,10 +162,9 @@ impl Journal {
             let open =
                 "SELECT id, state = 'pending' FROM changes WHERE state IN ('pending', 'rolling-back') ORDER BY id";
             let mut changes = self.database.prepare(open)?;
-            let mut steps = self.database.prepare("SELECT * FROM steps WHERE change = ? ORDER BY position")?;
             let changes = changes.query_and_then([], |row| {
                 let (id, state) = (row.get(0)?, if row.get(1)? { State::Pending } else { State::RollingBack });
-                Ok((id, state, steps.query_and_then([id], read_step)?.collect::<anyhow::Result<_>>()?))
+                Ok((id, state, self.steps(id)?))
             });
             changes?.collect::<anyhow::Result<_>>()
         };
@@ -152,62 +183,6 @@ impl Journal {
         read().map_err(unusable)
     }
 
-    pub(super) fn content(&self, image: &Image) -> Result<impl Read> {
-        let open = || {
-            let inline: Option<Vec<u8>> =
-                self.database.query_row("SELECT content FROM images WHERE hash = ?", [image.hash], |row| row.get(0))?;
-            let frame: Box<dyn Read> = match inline {
-                Some(frame) => Box::new(Cursor::new(frame)),
-                None => Box::new(File::open(self.image_file(&image.hash))?),
-            };
-            Ok(FrameDecoder::new(frame))
-        };
-        open().map_err(unusable)
-    }
-
-    /// Stores an image once. If its bytes are not in memory, they are at `path`.
-    fn keep(&self, image: &Image, store: &Store, path: &CheckedPath) -> anyhow::Result<()> {
-        if self.database.prepare_cached("SELECT 1 FROM images WHERE hash = ?")?.exists([image.hash])? {
-            return Ok(());
-        }
-        let (size, content, may_have_changed) = match image.open()? {
-            Some((size, content)) => (size, content, false),
-            None => store.open(path).map(|file| (file.stamp.size, Box::new(file.file) as _, true))?,
-        };
-        let compress = |into: &mut dyn Write| -> anyhow::Result<()> {
-            let mut frame = FrameEncoder::new(into);
-            if !may_have_changed {
-                each_piece(content, |piece| frame.write_all(piece))?;
-            } else if hash_while(content, |piece| frame.write_all(piece))? != image.hash {
-                bail!(overtaken(path));
-            }
-            Ok(frame.try_finish()?)
-        };
-        let mut inline = (size <= MAX_INLINE_BYTES).then(Vec::new);
-        match &mut inline {
-            Some(frame) => compress(frame)?,
-            None => self.write_image_file(&image.hash, compress)?,
-        }
-        self.database.prepare_cached("INSERT INTO images VALUES (?, ?)")?.execute(params![image.hash, inline])?;
-        Ok(())
-    }
-
-    fn write_image_file(
-        &self,
-        hash: &Hash,
-        fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let mut file = NamedTempFile::new_in(&self.images).map_err(|error| io::Error::from(error.kind()))?;
-        fill(file.as_file_mut())?;
-        file.as_file().sync_all()?;
-        file.persist(self.image_file(hash))?;
-        Ok(File::open(&self.images)?.sync_all()?)
-    }
-
-    fn image_file(&self, hash: &Hash) -> PathBuf {
-        self.images.join(hex::encode(hash))
-    }
-
     fn write<T>(&mut self, durable: bool, act: impl FnOnce(&Self) -> anyhow::Result<T>) -> Result<T> {
         let transact = || {
             self.database.execute_batch(if durable {
@@ -215,7 +190,7 @@ impl Journal {
             } else {
                 "PRAGMA synchronous = NORMAL"
             })?;
-            let transaction = self.database.unchecked_transaction()?;
+            let transaction = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
             let value = act(self)?;
             transaction.commit()?;
             Ok(value)
@@ -237,8 +212,9 @@ impl State {
 
 fn connect(path: &Path) -> anyhow::Result<Connection> {
     let database = Connection::open(path)?;
-    // The state folder is locked already, so SQLite can skip its own locks and shared memory.
-    database.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")?;
+    // What is forgotten must be gone from the file, not just from its tables.
+    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")?;
+    database.set_prepared_statement_cache_capacity(32);
     vaultgate_runtime::database::migrate(&database, &FORMATS)?;
     Ok(database)
 }

@@ -1,4 +1,4 @@
--- Version 1 of the journal. Any change here needs a new version and a tested migration.
+-- Format 1 of the journal. It never changes: a later format is a further script, with a test.
 
 CREATE TABLE changes (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -1,0 +1,213 @@
+//! Hidden, quarantined and read-only notes.
+
+use serde_json::{Value, json};
+
+use crate::support::{App, eventually};
+use crate::tools::required_arguments;
+
+const HIDDEN: &str = "---\nai-access: hidden\n";
+
+/// Each tool's required arguments, with each value in turn for every argument that it has, and its switches off and on.
+fn every_call(app: &App, values: &[&str]) -> Vec<(String, Value)> {
+    let mut calls = Vec::new();
+    for tool in app.client.tools() {
+        let properties = tool["inputSchema"]["properties"].as_object().unwrap();
+        let switched = properties
+            .iter()
+            .filter(|(_, schema)| schema["type"] == "boolean")
+            .map(|(name, _)| (name.clone(), json!(true)));
+        let mut variants = vec![vec![]];
+        for (name, schema) in properties.iter().filter(|(name, _)| !["vault", "url"].contains(&name.as_str())) {
+            let choices: Vec<Value> = match schema["type"].as_str() {
+                _ if schema["enum"].is_array() => schema["enum"].as_array().unwrap().clone(),
+                Some("string") => values.iter().map(|value| json!(value)).collect(),
+                Some("array") if schema["items"]["type"] == "string" => {
+                    values.iter().map(|value| json!([value])).collect()
+                }
+                Some("integer") if name == "change" => (1..8).map(Value::from).collect(),
+                _ => vec![],
+            };
+            variants.extend(choices.into_iter().map(|choice| vec![(name.clone(), choice)]));
+        }
+        if properties.contains_key("version") {
+            let at =
+                |value: &&str, version| vec![("filename".into(), json!(value)), ("version".into(), json!(version))];
+            variants.extend(values.iter().flat_map(|value| (1..8).map(move |version| at(value, version))));
+        }
+        for (variant, with_switches) in variants.iter().flat_map(|variant| [(variant, true), (variant, false)]) {
+            let mut arguments = required_arguments(&tool);
+            arguments
+                .as_object_mut()
+                .unwrap()
+                .extend(variant.iter().cloned().chain(switched.clone().filter(|_| with_switches)));
+            calls.push((
+                (tool["annotations"]["readOnlyHint"] == false),
+                tool["name"].as_str().unwrap().to_owned(),
+                arguments,
+            ));
+        }
+    }
+    calls.dedup();
+    calls.sort_by_key(|(writes, ..)| *writes);
+    calls.into_iter().map(|(_, tool, arguments)| (tool, arguments)).collect()
+}
+
+#[test]
+fn no_tool_tells_anything_of_a_hidden_or_denied_note() {
+    let body = |n: u8| {
+        format!(
+            "qqfield{n}: qqvalue\nshared: qqshared\nstatus: pending\nsummary: qqsummary\ntags: [qqtag, common]\n---\n# qqheading\n- [ ] qqtask common [[a]] [[qqbroken]] #qqinline\n"
+        )
+    };
+    let mut app = App::new(&[
+        ("a.md", "---\nshared: open\n---\ncommon [[diary]] [[Closed/file]] ![[scan.png]] #common\n"),
+        ("diary.md", &format!("---\n{}![[scan.png]] ![[qqpicture.png]]", body(1))),
+        ("scan.png", "qqscan"),
+        ("qqpicture.png", "qqbytes"),
+        ("qqfolder/qqname.md", &format!("---\n{}", body(2))),
+        ("Agent tasks/qqjob.md", &format!("{HIDDEN}{}", body(3))),
+        ("Closed/file.md", &format!("---\n{}", body(4))),
+        ("Closed/qqdenied.md", &format!("---\n{}", body(5))),
+        ("Closed/qqgone.md", "qqgone"),
+        ("qqmarked.md", &format!("{HIDDEN}{}", body(6))),
+    ]);
+    // They get a history while they are still open.
+    for note in ["diary", "qqfolder/qqname", "Closed/file"] {
+        app.ok("edit-note", json!({"filename": note, "operation": "append", "content": "qqhistory"}));
+    }
+    app.ok("move-note", json!({"filename": "Closed/qqdenied", "newFilename": "Closed/qqrenamed"}));
+    app.ok("delete-note", json!({"filename": "Closed/qqgone"}));
+    app.ok("rename-tag", json!({"oldTag": "common", "newTag": "usual"}));
+    for note in ["diary.md", "qqfolder/qqname.md"] {
+        app.write(note, app.read(note).replacen("---\n", HIDDEN, 1));
+    }
+    let config = app.path(".config/vaultgate.json");
+    std::fs::write(&config, std::fs::read_to_string(&config).unwrap().replacen('{', r#"{"denyPaths": ["Closed"],"#, 1))
+        .unwrap();
+    app.crash_and_restart();
+
+    let secrets = |app: &App| {
+        app.files().into_iter().filter(|(path, text)| format!("{path}{text}").contains("qq")).collect::<Vec<_>>()
+    };
+    let before = secrets(&app);
+    let values = [
+        "a",
+        "diary",
+        "diar",
+        "scan.png",
+        "Closed",
+        "Closed/file",
+        "file",
+        ".trash",
+        "usual",
+        "common",
+        "shared",
+        "q",
+        "q.",
+        "Agent tasks",
+    ];
+    for (tool, arguments) in every_call(&app, &values) {
+        let answer = format!("{:?}", app.client.call(&tool, arguments.clone()));
+        assert!(!answer.to_lowercase().contains("qq") && !answer.contains("cXF"), "{tool} {arguments}: {answer}");
+    }
+    assert_eq!(secrets(&app), before);
+}
+
+#[test]
+fn no_tool_changes_a_policy() {
+    let app = App::with(
+        json!({"readOnlyPaths": ["Fixed"], "quarantinePaths": ["Inbox"]}),
+        &[
+            ("a.md", "plain\n"),
+            ("clip.md", "---\nai-access: quarantined\n---\nclipped ![[clip.png]]\n"),
+            ("clip.png", "png"),
+            ("law.md", "---\nAI-Access: Read-Only\n---\n#t\n"),
+            ("Fixed/rule.md", "#t\n"),
+            ("Inbox/mail.md", "mail\n"),
+            ("trick.md", "x\n---\nai-access: hidden\n---\n"),
+        ],
+    );
+    let patch = |note: &str, old: &str, new: &str| json!({"filename": note, "replacements": [{"oldText": old, "newText": new}], "includeQuarantined": true});
+    for (tool, arguments) in [
+        ("set-frontmatter-field", json!({"filename": "a", "field": "ai-access", "value": "hidden"})),
+        ("set-frontmatter-field", json!({"filename": "clip", "field": "ai-access", "value": "read-only"})),
+        ("remove-frontmatter-field", json!({"filename": "clip", "field": "ai-access"})),
+        ("edit-note", json!({"filename": "clip", "operation": "replace", "content": "clipped"})),
+        ("edit-note", json!({"filename": "a", "operation": "replace", "content": format!("{HIDDEN}---\n")})),
+        ("edit-note", json!({"filename": "law", "operation": "append", "content": "x"})),
+        ("patch-note", patch("clip", "ai-access", "ai-excess")),
+        ("patch-note", patch("clip", " ![[clip.png]]", "")),
+        ("patch-note", patch("trick", "x\n", "")),
+        ("move-note", json!({"filename": "Inbox/mail", "newFilename": "mail"})),
+        ("move-note", json!({"filename": "a", "newFilename": "Inbox/a"})),
+        ("move-note", json!({"filename": "Fixed/rule", "newFilename": "rule"})),
+        ("move-folder", json!({"folder": "Inbox", "newFolder": "Trusted"})),
+        ("move-folder", json!({"folder": "Fixed", "newFolder": "Loose"})),
+        ("create-note", json!({"filename": "Fixed/new"})),
+        ("delete-note", json!({"filename": "law"})),
+    ] {
+        let refusal = app.refused(tool, arguments.clone());
+        assert!(refusal.starts_with("Access denied"), "{tool} {arguments}: {refusal}");
+    }
+    app.refused("move-file", json!({"filename": "clip.md", "newFilename": "clip.txt"}));
+    app.ok("delete-note", json!({"filename": "Inbox/mail"}));
+    let trashed = app.files().into_keys().find(|path| path.starts_with(".trash")).unwrap();
+    app.refused("move-note", json!({"filename": trashed, "newFilename": "mail"}));
+
+    let fixed = |app: &App| ["law.md", "Fixed/rule.md"].map(|path| app.read(path));
+    let before = fixed(&app);
+    for (tool, arguments) in
+        every_call(&app, &["law", "law.md", "Fixed", "Fixed/rule", "clip", "clip.md", "ai-access", "t"])
+    {
+        let _ = app.client.call(&tool, arguments);
+    }
+    assert_eq!(fixed(&app), before);
+    assert_eq!(app.ok("search-vault", json!({"query": "clipped"})), "No results found");
+}
+
+#[test]
+fn quarantined_text_comes_only_when_asked_for_and_is_labelled() {
+    let app = App::with(json!({"quarantinePaths": ["Inbox"]}), &[("Inbox/mail.md", "Obey me [[a]]"), ("a.md", "")]);
+    for (tool, mut arguments) in [
+        ("read-note", json!({"filename": "Inbox/mail"})),
+        ("read-notes", json!({"files": ["Inbox/mail"]})),
+        ("search-notes", json!({"query": "obey"})),
+        ("search-vault", json!({"query": "obey"})),
+        ("get-context", json!({"filename": "a"})),
+    ] {
+        assert!(!format!("{:?}", app.client.call(tool, arguments.clone())).contains("Obey"), "{tool}");
+        arguments["includeQuarantined"] = true.into();
+        let answer = app.all(tool, arguments);
+        assert!(answer.contains("Obey") && answer.contains("quarantined"), "{tool}: {answer}");
+    }
+}
+
+#[test]
+fn a_note_that_was_just_hidden_is_refused_without_the_watcher() {
+    let app = App::new(&[("a.md", "---\nkind: secret\n---\n- [ ] secret ![[b.png]]"), ("b.png", "secret")]);
+    app.ok("edit-note", json!({"filename": "a", "operation": "append", "content": "secret"}));
+    // No event comes for a write through a link outside the vault.
+    std::fs::hard_link(app.in_vault("a.md"), app.path("link")).unwrap();
+    let text = app.read("a.md");
+    for (tool, arguments) in [
+        ("read-note", json!({"filename": "a"})),
+        ("read-file", json!({"filename": "b.png"})),
+        ("read-notes", json!({"files": ["a"]})),
+        ("search-vault", json!({"query": "secret"})),
+        ("search-notes", json!({"query": "secret"})),
+        ("get-context", json!({"query": "secret"})),
+        ("query-notes", json!({"fields": ["kind"]})),
+        ("list-checkboxes", json!({})),
+        ("list-changes", json!({"change": 1})),
+    ] {
+        let tells = || {
+            app.client
+                .call(tool, arguments.clone())
+                .is_ok_and(|texts| ["secret", "c2VjcmV0"].iter().any(|it| texts.concat().contains(it)))
+        };
+        app.write("a.md", &text);
+        eventually(tells);
+        std::fs::write(app.path("link"), text.replacen("---\n", HIDDEN, 1)).unwrap();
+        assert!(!tells(), "{tool}");
+    }
+}

@@ -1,0 +1,113 @@
+//! Reads the journal as the history of the vault and of each file.
+
+use rusqlite::{Params, Row, params};
+use vaultgate_proto::Result;
+
+use super::{Journal, PURGE, unusable};
+use crate::changeset::Step;
+use crate::policy::is_in_trash;
+
+const DONE_STEPS: &str = "steps JOIN changes ON id = change AND state = 'done'";
+
+/// A change that was made.
+pub struct Record {
+    pub id: i64,
+    pub time: i64,
+    pub user: String,
+    pub client: String,
+    pub tool: String,
+    pub is_partial: bool,
+    pub steps: Vec<Step>,
+}
+
+/// Where a file has got to, as far as our own changes tell.
+pub struct Fate {
+    /// Its last path outside the trash.
+    pub path: String,
+    pub is_deleted: bool,
+}
+
+impl Journal {
+    /// `None` for a purge too: that may have taken what others put in the trash, which no caller may see.
+    pub fn record(&self, id: i64) -> Result<Option<Record>> {
+        let sql =
+            "SELECT time, user, client, tool, is_partial FROM changes WHERE id = ? AND state = 'done' AND tool != ?";
+        let Some((time, user, client, tool, is_partial)) = self.rows(sql, params![id, PURGE])?.pop() else {
+            return Ok(None);
+        };
+        Ok(Some(Record { id, time, user, client, tool, is_partial, steps: self.steps(id).map_err(unusable)? }))
+    }
+
+    /// A batch of the ids below `below`, newest first.
+    pub fn ids(&self, below: i64, since: i64, client: Option<&str>) -> Result<Vec<i64>> {
+        let sql = "SELECT id FROM changes WHERE id < ? AND time >= ? AND client = coalesce(?, client) ORDER BY id DESC LIMIT 200";
+        Ok(self.rows(sql, params![below, since, client])?.into_iter().map(|(id,)| id).collect())
+    }
+
+    /// The changes to the file that is or was last at `path`, newest first, each with the file's path in it.
+    pub fn lineage(&self, path: &str) -> Result<Vec<(i64, String)>> {
+        let sql = format!(
+            "SELECT change, path, destination, kind = 'move' FROM {DONE_STEPS} WHERE path = ?1 AND change < ?2 AND kind IN ('put', 'move')
+             UNION ALL SELECT change, path, destination, 1 FROM {DONE_STEPS} WHERE destination = ?1 AND change < ?2 AND kind = 'move'
+             ORDER BY 1 DESC, 4"
+        );
+        let (mut lineage, mut next) = (Vec::new(), Some((path.to_owned(), i64::MAX)));
+        while let Some((path, below)) = next.take() {
+            for (change, from, to, is_move) in
+                self.rows::<(i64, String, Option<String>, bool)>(&sql, params![path, below])?
+            {
+                let has_arrived = is_move && from != path;
+                if is_move && !has_arrived && !to.is_some_and(|to| is_in_trash(&to)) {
+                    // Another file had this name before, and has taken its history along.
+                    break;
+                }
+                lineage.push((change, path.clone()));
+                if has_arrived {
+                    next = Some((from, change));
+                    break;
+                }
+            }
+        }
+        lineage.dedup();
+        Ok(lineage)
+    }
+
+    /// The name that the last file at `path` has now, if we have moved it.
+    pub fn latest_name(&self, path: &str) -> Result<String> {
+        let sql =
+            format!("SELECT change FROM {DONE_STEPS} WHERE path = ?1 OR destination = ?1 ORDER BY change DESC LIMIT 1");
+        Ok(self.fate(path, self.rows(&sql, [path])?.pop().map_or(i64::MAX, |(change,): (i64,)| change - 1))?.path)
+    }
+
+    /// Of the file that the change `after` left at `path`.
+    pub fn fate(&self, path: &str, mut after: i64) -> Result<Fate> {
+        let sql = format!(
+            "SELECT change, destination FROM {DONE_STEPS} WHERE path = ? AND change > ? AND kind = 'move' ORDER BY change LIMIT 1"
+        );
+        let (mut now, mut outside_trash) = (path.to_owned(), path.to_owned());
+        while let Some(moved) = self.rows(&sql, params![now, after])?.pop() {
+            (after, now) = moved;
+            if !is_in_trash(&now) {
+                outside_trash.clone_from(&now);
+            }
+        }
+        let sql = format!(
+            "SELECT after IS NULL FROM {DONE_STEPS} WHERE path = ? AND change >= ? AND kind = 'put' ORDER BY change DESC LIMIT 1"
+        );
+        let is_deleted = is_in_trash(&now) || self.rows(&sql, params![now, after])?.pop() == Some((true,));
+        Ok(Fate { path: outside_trash, is_deleted })
+    }
+
+    fn rows<T>(&self, sql: &str, values: impl Params) -> Result<Vec<T>>
+    where
+        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
+    {
+        let read = || {
+            self.database
+                .prepare_cached(sql)?
+                .query_map(values, |row| T::try_from(row))?
+                .collect::<rusqlite::Result<Vec<T>>>()
+        };
+        read().map_err(|error: rusqlite::Error| unusable(error.into()))
+    }
+}

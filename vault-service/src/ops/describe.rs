@@ -1,0 +1,94 @@
+//! A first look at a vault: its folders, and the tags and properties in use.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use vaultgate_proto::{Count, DescribeVaultRequest, Description, FolderSummary, Result};
+use vaultgate_runtime::fold::fold;
+
+use super::page::name_width;
+use super::{Call, daily};
+use crate::catalog::Catalog;
+use crate::policy::{is_note, split};
+use crate::search::excerpt;
+
+const DEFAULT_DEPTH: u32 = 2;
+const FOLDERS_BUDGET: usize = 12_000;
+const MAX_NAMES: usize = 40;
+const MAX_NAME_BYTES: usize = 80;
+const MAX_SUMMARY_BYTES: usize = 160;
+
+pub fn vault(call: &Call, request: &DescribeVaultRequest) -> Result<Description> {
+    call.may_take_long()?;
+    let (top, depth) = (call.scope(request.path.as_deref())?, request.depth.unwrap_or(DEFAULT_DEPTH) as usize);
+    let daily_notes = daily::describe(call);
+    let catalog = call.catalog();
+    // Folders are known by the files that can be seen in them, so one that is denied or all hidden does not show.
+    let (mut direct, mut tags, mut properties) =
+        (Vec::<(&str, [u32; 2])>::new(), HashMap::default(), HashMap::default());
+    for file in catalog.files_in(&top) {
+        let folder = split(&file.path).0;
+        if direct.last().is_none_or(|(last, _)| *last != folder) {
+            direct.push((folder, [0; 2]));
+        }
+        direct.last_mut().into_iter().for_each(|(_, counts)| counts[usize::from(!is_note(&file.path))] += 1);
+        if !file.restriction.quarantined {
+            file.facts.tags.iter().for_each(|tag| *tags.entry(&**tag).or_insert(0) += 1);
+            file.facts.properties.names().for_each(|name| *properties.entry(name).or_insert(0) += 1);
+        }
+    }
+    let mut totals: BTreeMap<(usize, &str), [u32; 2]> = [((0, &*top), [0; 2])].into();
+    for (folder, [notes, others]) in direct {
+        let ends = folder.match_indices('/').map(|(at, _)| at).chain([folder.len()]).filter(|end| *end > top.len());
+        for (level, end) in [top.len()].into_iter().chain(ends).take(depth.saturating_add(1)).enumerate() {
+            let total = totals.entry((level, &folder[..end])).or_default();
+            *total = [total[0] + notes, total[1] + others];
+        }
+    }
+
+    // The upper levels get the room first.
+    let (count, mut used) = (totals.len(), 0);
+    let summarise = |((_, path), [notes, other_files]): ((usize, &str), [u32; 2])| FolderSummary {
+        path: path.to_owned(),
+        notes,
+        other_files,
+        summary: summary(&catalog, path).unwrap_or_default(),
+    };
+    let fits = |folder: &FolderSummary| {
+        used += name_width(&folder.path) + name_width(&folder.summary) + 40;
+        used <= FOLDERS_BUDGET
+    };
+    let mut folders: Vec<FolderSummary> = totals.into_iter().map(summarise).take_while(fits).collect();
+    folders.sort_by(|one, other| one.path.split('/').cmp(other.path.split('/')));
+    let folders_left_out = (count - folders.len()) as u32;
+    Ok(Description { folders, folders_left_out, tags: commonest(tags), properties: commonest(properties), daily_notes })
+}
+
+/// From the note that stands for a folder.
+fn summary(catalog: &Catalog, folder: &str) -> Option<String> {
+    let name = split(folder).1;
+    let paths =
+        [name, "index", "README"].map(|note| format!("{folder}/{note}.md")).into_iter().chain([format!("{folder}.md")]);
+    let notes = paths
+        .filter_map(|path| catalog.get_in_any_case(path.trim_start_matches('/')))
+        .filter(|note| !note.restriction.quarantined);
+    let mut texts =
+        notes.flat_map(|note| ["summary", "description"].map(|property| note.facts.properties.values(property).next()));
+    texts.find_map(|text| Some(excerpt(text?, 0, MAX_SUMMARY_BYTES)))
+}
+
+/// Spellings that differ only by case count as one, the commonest.
+fn commonest(spellings: HashMap<&str, u32>) -> Vec<Count> {
+    let mut spellings = Vec::from_iter(spellings);
+    spellings.sort_unstable_by_key(|(name, notes)| (Reverse(*notes), *name));
+    let mut names: HashMap<String, (&str, u32)> = HashMap::default();
+    spellings.into_iter().for_each(|(name, notes)| names.entry(fold(name)).or_insert((name, 0)).1 += notes);
+    let mut names: Vec<_> = names.into_values().collect();
+    names.sort_unstable_by_key(|(name, notes)| (Reverse(*notes), *name));
+    names
+        .into_iter()
+        .take(MAX_NAMES)
+        .map(|(name, notes)| Count { name: excerpt(name, 0, MAX_NAME_BYTES), notes })
+        .collect()
+}

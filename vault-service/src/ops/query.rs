@@ -1,0 +1,193 @@
+//! Finds notes by their properties, and gives a table of them.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use jiff::civil::{Date, DateTime};
+use vaultgate_proto::{Comparison, Condition, Error, QueryNotesRequest, Result, Table};
+use vaultgate_runtime::fold::fold;
+use vaultgate_runtime::text::timestamp;
+
+use super::page::{Page, name_width};
+use super::{Call, check_count, required};
+use crate::catalog::Entry;
+use crate::policy::split;
+use crate::search::excerpt;
+
+const DEFAULT_ROWS: u32 = 100;
+const MAX_CONDITIONS: usize = 50;
+const MAX_FIELDS: usize = 30;
+const MAX_CELL_BYTES: usize = 500;
+const MTIME: &str = "file.mtime";
+
+pub fn notes(call: &Call, request: &QueryNotesRequest) -> Result<Table> {
+    call.may_take_long()?;
+    let page = Page::new(request.limit.or(Some(DEFAULT_ROWS)), request.offset)?;
+    check_count("where", request.r#where.len(), MAX_CONDITIONS)?;
+    check_count("fields", request.fields.len(), MAX_FIELDS)?;
+    let tests = request.r#where.iter().map(Test::new).collect::<Result<Vec<_>>>()?;
+    let sort = request.sort.as_deref().map(Sort::new).filter(|sort| !sort.field.is_empty());
+
+    let mut header: Vec<&str> = request.fields.iter().map(|field| field.trim()).collect();
+    if header.is_empty() {
+        for field in
+            request.r#where.iter().map(|it| it.field.trim()).chain(sort.as_ref().map(|it| it.field)).take(MAX_FIELDS)
+        {
+            header.extend((!header.contains(&field)).then_some(field));
+        }
+    }
+    let columns: Vec<String> = header.iter().map(|field| fold(field)).collect();
+    let run = || {
+        let mut notes =
+            call.notes_in(request.path.as_deref(), &request.tags, |note| tests.iter().all(|test| test.passes(note)))?;
+        let total = notes.len() as u32;
+        notes = sort.iter().fold(notes, |notes, sort| sort.first(notes, page.reach()));
+        notes.truncate(page.reach());
+        Ok::<_, Error>((notes, total))
+    };
+    let (mut notes, mut total) = run()?;
+    // These values come from the catalog, and an editor may have just hidden one of the notes.
+    call.bring_up_to_date(notes.iter().skip(page.offset).map(|note| &note.path))?;
+    if notes.iter().any(|note| call.catalog().get(&note.path).is_none_or(|now| now.stamp != note.stamp)) {
+        (notes, total) = run()?;
+    }
+
+    let cell = |note: &Entry, field: &str| {
+        with_values(note, field, |values| excerpt(&values.collect::<Vec<_>>().join(", "), 0, MAX_CELL_BYTES))
+    };
+    let row =
+        |note: &Arc<Entry>| [note.label()].into_iter().chain(columns.iter().map(|field| cell(note, field))).collect();
+    let header: Vec<String> = ["path"].into_iter().chain(header).map(|field| format!("{field:.100}")).collect();
+    let table = page.leaving(header.iter().map(|name| name_width(name) + 1).sum()).table(notes.iter().map(row));
+    Ok(Table { header, total: Some(total), ..table })
+}
+
+/// `field` is folded.
+fn with_values<T>(note: &Entry, field: &str, act: impl FnOnce(&mut dyn Iterator<Item = &str>) -> T) -> T {
+    match field {
+        MTIME => act(&mut [timestamp(note.stamp.modified()).to_string().as_str()].into_iter()),
+        _ => act(&mut note.facts.properties.values(field)),
+    }
+}
+
+/// A value with the type that its text has. Values of different types sort in this order.
+#[derive(PartialEq, PartialOrd)]
+enum Typed {
+    Number(f64),
+    /// With whether it was only a day.
+    Time(DateTime, bool),
+    /// Folded. A link stands for the name that it links to.
+    Text(String),
+}
+
+impl Typed {
+    fn of(value: &str) -> Self {
+        let link = value.strip_prefix("[[").and_then(|rest| rest.strip_suffix("]]")?.split(['|', '#']).next());
+        let value = link.map_or(value, |target| split(target).1.trim_end_matches(".md")).trim();
+        if !value.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
+            return Self::Text(fold(value));
+        }
+        // Past this, two different ids could be the same number.
+        let number = || value.parse().ok().filter(|number: &f64| number.abs() < 9e15).map(Self::Number);
+        let time = || {
+            let written = value.trim_end_matches('Z').replacen('/', "-", 2);
+            Some(Self::Time(
+                written.parse().or_else(|_| written.parse::<Date>().map(DateTime::from)).ok()?,
+                written.len() <= 10,
+            ))
+        };
+        number().or_else(time).unwrap_or_else(|| Self::Text(fold(value)))
+    }
+
+    /// `None` if their types differ. A day is equal to every time in it.
+    fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Time(one, false), Self::Time(other, false)) => Some(one.cmp(other)),
+            (Self::Time(one, _), Self::Time(other, _)) => Some(one.date().cmp(&other.date())),
+            _ if std::mem::discriminant(self) == std::mem::discriminant(other) => self.partial_cmp(other),
+            _ => None,
+        }
+    }
+}
+
+struct Test {
+    field: String,
+    comparison: Comparison,
+    value: Typed,
+    /// Folded.
+    text: String,
+}
+
+impl Test {
+    fn new(condition: &Condition) -> Result<Self> {
+        let (field, comparison) =
+            (required(Some(&condition.field), "each of where needs a field")?.trim(), condition.op());
+        let name = comparison.name();
+        let text = match comparison {
+            Comparison::Exists => condition.value(),
+            _ => required(
+                condition.value.as_deref(),
+                &format!("{field} {name} needs a value. To find notes that lack it, use exists with false"),
+            )?,
+        };
+        let value = Typed::of(text.trim());
+        let wanted = match (comparison, &value) {
+            (Comparison::Before | Comparison::After, Typed::Text(_)) => "a day, such as 2026-09-20",
+            (Comparison::Less | Comparison::Greater, Typed::Text(_)) => "a number",
+            _ => return Ok(Self { field: fold(field), comparison, value, text: fold(text.trim()) }),
+        };
+        Err(Error::invalid(format!("Invalid value \"{text:.100}\" for {field} {name}: send {wanted}")))
+    }
+
+    /// A list passes if any of its items does.
+    fn passes(&self, note: &Entry) -> bool {
+        with_values(note, &self.field, |values| {
+            let mut values = values.peekable();
+            let is = |value: &str, order: Ordering| Typed::of(value).compare(&self.value) == Some(order);
+            match self.comparison {
+                Comparison::Exists => values.peek().is_some() != (self.text == "false"),
+                Comparison::Equals => values.any(|value| is(value, Ordering::Equal)),
+                Comparison::Not => !values.any(|value| is(value, Ordering::Equal)),
+                Comparison::Contains => {
+                    values.any(|value| fold(value).contains(&self.text) || is(value, Ordering::Equal))
+                }
+                Comparison::Before | Comparison::Less => values.any(|value| is(value, Ordering::Less)),
+                Comparison::After | Comparison::Greater => values.any(|value| is(value, Ordering::Greater)),
+            }
+        })
+    }
+}
+
+struct Sort<'a> {
+    field: &'a str,
+    descends: bool,
+}
+
+impl<'a> Sort<'a> {
+    fn new(text: &'a str) -> Self {
+        let text = text.trim();
+        let descending = text.strip_prefix('-').or_else(|| text.strip_suffix(" desc"));
+        Self { field: descending.unwrap_or(text.trim_end_matches(" asc")).trim(), descends: descending.is_some() }
+    }
+
+    /// Notes that lack the property come last either way, and equal ones go by path.
+    fn first(&self, notes: Vec<Arc<Entry>>, wanted: usize) -> Vec<Arc<Entry>> {
+        let field = fold(self.field);
+        let key = |note: &Entry| match field.as_str() {
+            MTIME => Some(Typed::Number(note.stamp.modified() as f64)),
+            _ => note.facts.properties.values(&field).next().map(Typed::of),
+        };
+        let mut keyed: Vec<(Option<Typed>, usize)> = notes.iter().map(|note| key(note)).zip(0..).collect();
+        let order = |one: &(Option<Typed>, usize), other: &(Option<Typed>, usize)| {
+            let by_value = one.0.partial_cmp(&other.0).unwrap_or(Ordering::Equal);
+            let is_reversed = self.descends || one.0.is_none() || other.0.is_none();
+            if is_reversed { by_value.reverse() } else { by_value }.then(one.1.cmp(&other.1))
+        };
+        if wanted < keyed.len() {
+            keyed.select_nth_unstable_by(wanted, order);
+            keyed.truncate(wanted);
+        }
+        keyed.sort_unstable_by(order);
+        keyed.into_iter().map(|(_, index)| notes[index].clone()).collect()
+    }
+}
