@@ -6,7 +6,8 @@ x-confined: &confined
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  pids_limit: 256
+  # The vault service logs max_os_threads of at most 50. The rest is for git's 20, graphify and the health check.
+  pids_limit: 128
   logging:
     driver: json-file
     options: { max-size: 10m, max-file: "10" }
@@ -21,6 +22,7 @@ services:
     <<: *confined
     image: ${CADDY_IMAGE:-caddy:2}
     cap_add: [NET_BIND_SERVICE]
+    pids_limit: 256
     mem_limit: 256m
     ports:
       - ${LOCAL_PORT:-127.0.0.1:3002}:3002
@@ -81,6 +83,7 @@ services:
       VAULTGATE_VAULTS: '{"notes": {"path": "/vault"}}'
       VAULTGATE_VAULT_LISTEN_ADDRESS: /run/vaultgate/grpc
       VAULTGATE_DENY_PATHS: ${DENY_PATHS:-}
+      VAULTGATE_GIT_CHECKPOINT_MODE: ${GIT_CHECKPOINT:-}
       VAULTGATE_READ_ONLY: ${READ_ONLY:-}
       TZ: ${TZ:-UTC}
     volumes:

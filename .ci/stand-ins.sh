@@ -55,5 +55,7 @@ if ! has "rust-warm:$lock"; then
     from=$(has rust-warm && echo rust-warm || echo rust)
     docker build --quiet --network host --file deploy/docker/Dockerfile --target build \
         --build-arg "RUST_IMAGE=vaultgate-stand-in/$from" --tag "vaultgate-stand-in/rust-warm:$lock" .
-    docker tag "vaultgate-stand-in/rust-warm:$lock" vaultgate-stand-in/rust-warm
+    # A source file that is deleted later must not linger there.
+    printf 'FROM vaultgate-stand-in/rust-warm:%s\nRUN rm -r /source\n' "$lock" |
+        docker build --quiet --tag vaultgate-stand-in/rust-warm -
 fi

@@ -25,7 +25,7 @@ CMD ["gateway"]
 FROM ${VAULT_BASE} AS vault
 RUN apt-get update && apt-get install --yes --no-install-recommends git tzdata && rm -r /var/lib/apt/lists
 COPY --from=build /image /
-ENV VAULTGATE_STATE_DIR=/state
+ENV VAULTGATE_STATE_DIR=/state IN_VAULTGATE_IMAGE=1
 USER 1000:10001
 ENTRYPOINT ["vaultgate"]
 CMD ["vault"]

@@ -96,6 +96,7 @@ pub fn login(context: &Context, role: Option<Role>) {
 }
 
 pub fn login_refused(context: &Context, reason: &str) {
+    vaultgate_runtime::telemetry::count_refused_login();
     tracing::info!("AUDIT event=login-refused {context} reason={}", Text(reason));
 }
 

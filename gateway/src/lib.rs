@@ -15,8 +15,10 @@ use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use vaultgate_runtime::config::GatewayConfig;
+use vaultgate_runtime::confine::Confinement;
 use vaultgate_runtime::process::{self, GRACE};
 use vaultgate_runtime::state::StateFolder;
+use vaultgate_runtime::telemetry;
 
 pub use crate::auth::accounts;
 pub use crate::auth::now;
@@ -52,8 +54,10 @@ struct App {
 
 /// Serves until a signal asks it to stop.
 pub async fn serve(options: Options) -> Result<()> {
-    let (config, stop) = options.process.start()?;
-    let _state = StateFolder::claim(&config.state_dir, "gateway")?;
+    let config = options.process.load()?;
+    let state = StateFolder::claim(&config.state_dir, "gateway")?;
+    let confinement = Confinement::of_service(&config, &state.path, &config.links()?);
+    let stop = options.process.start("vaultgate-gateway", &config, &confinement, 0)?;
     let closing = CancellationToken::new();
     let vaults = Arc::new(VaultClient::new(&config)?);
     let app = Arc::new(App {
@@ -64,6 +68,9 @@ pub async fn serve(options: Options) -> Result<()> {
         is_smoke_test: options.smoke,
         closing,
     });
+
+    let observed = app.clone();
+    telemetry::gauge("vaultgate.sessions", "", None, move || observed.sessions.count() as u64);
 
     let (host, port) = (&app.config.listen_host, app.config.listen_port);
     let listener = TcpListener::bind((host.as_str(), port)).await.with_context(|| {

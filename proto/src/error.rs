@@ -82,3 +82,8 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// The name of an error's code, which unlike its message holds nothing of a vault.
+pub fn fault_of<T>(outcome: &Result<T>) -> Option<&'static str> {
+    outcome.as_ref().err().map(|error| error.code.as_str_name().trim_start_matches("ERROR_CODE_"))
+}

@@ -4,7 +4,7 @@ mod caller;
 mod error;
 mod json;
 
-pub use error::{Error, Result};
+pub use error::{Error, Result, fault_of};
 
 #[allow(clippy::large_enum_variant, reason = "generated code")]
 mod generated {

@@ -1,11 +1,16 @@
 //! What is wrong with a vault's set-up, for the log and for `vaultgate doctor`. Each fault comes with its fix.
 
 use std::io::ErrorKind;
+use std::path::Path;
 
-use vaultgate_runtime::config::{Config, VaultConfig};
+use vaultgate_runtime::config::{CheckpointMode, Config, VaultConfig};
+use vaultgate_runtime::confine::is_root;
 
-use crate::graph;
 use crate::store::{Store, ownership};
+use crate::{checkpoint, graph};
+
+/// Our images set this.
+const IN_IMAGE: &str = "IN_VAULTGATE_IMAGE";
 
 /// It is right only for the user and the environment that the service has.
 pub fn faults(vault: &VaultConfig, read_only: bool) -> Vec<String> {
@@ -20,11 +25,41 @@ pub fn faults(vault: &VaultConfig, read_only: bool) -> Vec<String> {
             run_as_owner(vault)
         )
     });
-    unwritable.into_iter().chain(graph::fault(&store)).collect()
+    let sentinel = vault.path.join(vault.sync_nudge.sentinel());
+    let no_sentinel =
+        (!read_only && vault.sync_nudge.is_on() && !sentinel.parent().is_some_and(Path::is_dir)).then(|| {
+            format!("syncNudge: the folder of {} is missing. Create it, or choose another path", sentinel.display())
+        });
+    let no_repository = checkpoint::lacks_repository(vault).filter(|_| !read_only);
+    [unwritable, graph::fault(&store), no_sentinel, no_repository].into_iter().flatten().collect()
+}
+
+/// Also what a running service would learn from its sweeps.
+pub fn all_faults(vault: &VaultConfig, read_only: bool) -> Vec<String> {
+    let mut faults = faults(vault, read_only);
+    if faults.is_empty() && !read_only && vault.git_checkpoint.mode != CheckpointMode::Off {
+        faults.extend(checkpoint::rehearse(vault).err().map(|error| format!("gitCheckpoint: {error:#}")));
+    }
+    faults
+}
+
+/// Refuses what must not be served at all.
+pub fn before_start(config: &Config) -> anyhow::Result<()> {
+    if is_root() {
+        let advice = "Run it as the vault's owner, or the files that it writes will be root's";
+        anyhow::ensure!(
+            std::env::var_os(IN_IMAGE).is_none(),
+            "the vault service does not run as root. {advice}: set VAULT_UID"
+        );
+        tracing::warn!("the vault service runs as root. {advice}");
+    }
+    let no_repository =
+        config.service.vaults.iter().find_map(checkpoint::lacks_repository).filter(|_| !config.read_only);
+    no_repository.map_or_else(|| before_first_start(config), |fault| Err(anyhow::anyhow!(fault)))
 }
 
 /// A first start as the wrong user would leave a state folder that the right one cannot use.
-pub fn before_first_start(config: &Config) -> anyhow::Result<()> {
+fn before_first_start(config: &Config) -> anyhow::Result<()> {
     let is_anothers = |vault: &VaultConfig| {
         let is_usable = open(vault).is_ok_and(|store| config.read_only || store.is_writable());
         !is_usable && ownership(&vault.path).is_some_and(|(owner, _)| owner != rustix::process::geteuid().as_raw())

@@ -3,6 +3,7 @@
 
 mod catalog;
 mod changeset;
+mod checkpoint;
 mod checkup;
 mod events;
 mod forget;
@@ -12,6 +13,7 @@ mod moment;
 mod ops;
 mod policy;
 mod rpc;
+mod sandbox;
 mod search;
 mod store;
 #[cfg(test)]
@@ -24,21 +26,30 @@ use anyhow::Result;
 use vaultgate_runtime::process::Options;
 use vaultgate_runtime::state::StateFolder;
 
-pub use crate::checkup::faults;
+pub use crate::checkup::all_faults as faults;
 pub use crate::forget::forget;
 use crate::transfer::Transfers;
 use crate::vaults::Vaults;
 
+/// For indexing, searching and staging, over all vaults.
+const MAX_WORKERS: usize = 8;
+
 /// Serves until a signal asks it to stop.
 pub async fn serve(options: Options) -> Result<()> {
-    let (config, stop) = options.start()?;
+    let config = options.load()?;
     config.check_vaults()?;
-    checkup::before_first_start(&config)?;
+    checkup::before_start(&config)?;
     let state = StateFolder::claim(&config.state_dir, "vault")?;
     let transfers = Transfers::new(&config, &state.path)?;
     let listeners = rpc::Listener::bind_all(&config).await?;
+    let vaults = Vaults::new(&config, &state.path);
+    let confinement = sandbox::of_service(&config, &state.path, transfers.folder());
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+    let threads = workers + graph::THREADS + config.service.vaults.len() * vaults::THREADS;
+    let stop = options.start("vaultgate-vault", &config, &confinement, threads)?;
+    rayon::ThreadPoolBuilder::new().num_threads(workers).build_global()?;
     options.announce_listening();
-    let vaults = Vaults::open(&config, &state.path)?;
+    vaults.open()?;
     let served = rpc::serve(listeners, &config, vaults.clone(), transfers, stop).await;
     vaults.close().await;
     served

@@ -12,15 +12,21 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role, VaultStatus};
 use vaultgate_runtime::config::{Access, Config, VaultConfig, real_path};
+use vaultgate_runtime::confine::Confinement;
+use vaultgate_runtime::telemetry;
 
 use crate::catalog::{Index, Progress};
 use crate::changeset::{Journal, Trashed, recover, sha256};
+use crate::checkpoint::{self, Trail};
 use crate::checkup;
 use crate::events::Events;
 use crate::graph::Graph;
-use crate::store::Store;
+use crate::sandbox;
+use crate::store::{Store, identity};
 use crate::trash::{self, DAY_MS};
 
+/// Of one vault: the one that tends it, the watcher with its follower, the upkeep, the ranked index and the checkpoint.
+pub const THREADS: usize = 4 + crate::search::THREADS + checkpoint::THREADS;
 const FIRST_TIDYING: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -41,6 +47,7 @@ pub struct Folder {
     pub history: Mutex<Journal>,
     pub indexes: RwLock<Vec<Arc<Index>>>,
     pub trashed: Trashed,
+    pub trail: Trail,
     state: PathBuf,
 }
 
@@ -52,6 +59,7 @@ impl Folder {
             trashed: journal.trashed.clone(),
             journal: Arc::new(journal.into()),
             indexes: RwLock::default(),
+            trail: Trail::default(),
             state,
         })
     }
@@ -64,10 +72,13 @@ pub struct Vaults {
     folders: Mutex<HashMap<PathBuf, Arc<Folder>>>,
     state: PathBuf,
     read_only: bool,
+    graphify: Confinement,
 }
 
 struct Slot {
     config: VaultConfig,
+    /// What was at its path when the service was confined to that.
+    root: Option<(u64, u64)>,
     progress: Progress,
     /// `None` while it is being opened.
     outcome: watch::Sender<Option<Result<Arc<Vault>>>>,
@@ -75,8 +86,16 @@ struct Slot {
 
 impl Slot {
     fn moved(&self) -> Error {
-        let why = "its folder was moved, replaced or unmounted. Its owner must put it back or restart vaultgate";
+        let why = "its folder was moved, replaced or unmounted. It is served again once it is back";
         Error::new(ErrorCode::Unavailable, format!("Vault '{}' is unavailable: {why}.", self.config.name))
+    }
+
+    fn is_replaced(&self) -> bool {
+        identity(&self.config.path).is_some_and(|now| Some(now) != self.root)
+    }
+
+    fn vault(&self) -> Option<Arc<Vault>> {
+        self.outcome.borrow().clone()?.ok()
     }
 
     fn status(&self) -> VaultStatus {
@@ -96,26 +115,62 @@ impl Slot {
 }
 
 impl Vaults {
-    /// Returns at once. A call waits for its vault, and one that cannot be opened does not hold up the others.
-    pub fn open(config: &Config, state: &Path) -> anyhow::Result<Arc<Self>> {
+    pub fn new(config: &Config, state: &Path) -> Arc<Self> {
         let slot = |config: &VaultConfig| Slot {
             config: config.clone(),
+            root: identity(&config.path),
             progress: Progress::default(),
             outcome: watch::Sender::new(None),
         };
         let slots = config.service.vaults.iter().map(slot).collect();
-        let vaults = Arc::new(Self {
-            events: Events::new(),
+        let (events, graphify) = (Events::new(), sandbox::of_graphify(config));
+        Arc::new(Self {
+            events,
             slots,
             folders: Mutex::default(),
             state: state.into(),
             read_only: config.read_only,
-        });
-        for position in 0..vaults.slots.len() {
-            let vaults = vaults.clone();
-            std::thread::Builder::new().name("tend".into()).spawn(move || vaults.tend(&vaults.slots[position]))?;
+            graphify,
+        })
+    }
+
+    /// Returns at once. A call waits for its vault, and one that cannot be opened does not hold up the others.
+    pub fn open(self: &Arc<Self>) -> std::io::Result<()> {
+        (0..self.slots.len()).try_for_each(|position| {
+            let vaults = self.clone();
+            std::thread::Builder::new()
+                .name("tend".into())
+                .spawn(move || vaults.tend(&vaults.slots[position]))
+                .map(drop)
+        })
+    }
+
+    /// Returns when a vault's path leads to another folder. Confinement binds to the folder, so only a new process can
+    /// serve that.
+    pub async fn until_replaced(&self) {
+        let mut were_gone = vec![false; self.slots.len()];
+        loop {
+            tokio::time::sleep(RETRY_INTERVAL).await;
+            for (slot, was_gone) in self.slots.iter().zip(&mut were_gone) {
+                let name = &slot.config.name;
+                if slot.is_replaced() {
+                    return tracing::warn!(
+                        "vaults.{name}: another folder is at its path now, so the vault service restarts"
+                    );
+                }
+                let Some(vault) = slot.vault() else { continue };
+                match (std::mem::replace(was_gone, !vault.folder.store.is_in_place()), *was_gone) {
+                    (false, true) => tracing::error!(
+                        "vaults.{name}: its folder is gone. It is served again once you put it back or mount it"
+                    ),
+                    (true, false) => {
+                        tracing::info!("vaults.{name}: its folder is back");
+                        vault.index.look_at_everything();
+                    }
+                    _ => {}
+                }
+            }
         }
-        Ok(vaults)
     }
 
     /// What a caller may do in a vault. To them, one with `None` does not exist.
@@ -147,8 +202,11 @@ impl Vaults {
     }
 
     pub fn survey(&self) -> Vec<VaultStatus> {
-        let status =
-            |slot: &Slot| VaultStatus { faults: checkup::faults(&slot.config, self.read_only), ..slot.status() };
+        let status = |slot: &Slot| {
+            let mut faults = checkup::faults(&slot.config, self.read_only);
+            faults.extend(slot.vault().and_then(|vault| vault.folder.trail.fault.lock().clone()));
+            VaultStatus { faults, ..slot.status() }
+        };
         self.slots.iter().map(status).collect()
     }
 
@@ -177,6 +235,12 @@ impl Vaults {
             .iter()
             .for_each(|fault| tracing::warn!("vaults.{}: {fault}", slot.config.name));
         slot.outcome.send_replace(Some(Ok(vault.clone())));
+        let (name, [sized, lagging]) = (Some(&*slot.config.name), [(); 2].map(|()| vault.index.clone()));
+        telemetry::gauge("vaultgate.index.files", "", name, move || sized.catalog().file_count() as u64);
+        telemetry::gauge("vaultgate.index.lag", "{file}", name, move || lagging.lag() as u64);
+        if let Err(error) = checkpoint::start(&vault.folder, &slot.config, self.read_only) {
+            tracing::error!("vaults.{}: git checkpoint STOPPED: {error}", slot.config.name);
+        }
         if self.read_only {
             return;
         }
@@ -221,6 +285,9 @@ impl Vaults {
             slot.outcome.send_replace(Some(Err(Error::new(ErrorCode::Unavailable, message))));
             last_fault = fault;
             std::thread::sleep(RETRY_INTERVAL);
+            while slot.is_replaced() {
+                std::thread::sleep(RETRY_INTERVAL);
+            }
         }
     }
 
@@ -244,7 +311,7 @@ impl Vaults {
             );
         }
         drop(catalog);
-        Ok(Vault { config: config.clone(), graph: Graph::new(own("graph")), index, folder })
+        Ok(Vault { config: config.clone(), graph: Graph::new(own("graph"), self.graphify.clone()), index, folder })
     }
 
     /// Of two names for one folder, the one that keeps more history decides.
@@ -259,6 +326,7 @@ impl Vaults {
         }
         let state = state_of(&self.state, &store.path);
         let mut journal = Journal::open(&state)?;
+        store.check_mounted(&state.join("root"))?;
         journal.max_bytes = self.names_of(&store).map(|config| config.history_max_bytes).max().unwrap_or(u64::MAX);
         if !self.read_only {
             recover(&store, &mut journal).context("cannot settle an interrupted change")?;

@@ -29,5 +29,8 @@ enum Command {
 pub async fn run(Options { command, process }: Options) -> Result<()> {
     let Some(Command::Forget { vault, path }) = command else { return vaultgate_vault::serve(process).await };
     let changes = vaultgate_vault::forget(&process.config.load()?, &vault, &path)?;
-    Ok(writeln!(stdout(), "Erased {path} from {changes} change(s).")?)
+    Ok(writeln!(
+        stdout(),
+        "Erased {path} from {changes} change(s). If an editor renamed it, forget its earlier names too."
+    )?)
 }

@@ -5,6 +5,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write as _};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
@@ -14,14 +15,21 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
+use crate::config::{Config, LogFormat};
 use crate::text::{one_line, timestamp};
 
 static FILE: Mutex<Option<File>> = Mutex::new(None);
+static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 /// Starts logging. Only our own crates are heard, since libraries may log payloads.
 pub fn start() {
     let ours = Targets::new().with_target("vaultgate", Level::INFO);
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines).with(ours));
+}
+
+pub fn configure(config: &Config) -> Result<()> {
+    IS_JSON.store(config.log_format == LogFormat::Json, Relaxed);
+    config.log_file.as_deref().map_or(Ok(()), open_file)
 }
 
 /// Opens `logFile`, or opens it again after it was rotated.
@@ -46,7 +54,14 @@ impl<S: Subscriber> Layer<S> for Lines {
             Level::WARN => "WARNING: ",
             _ => "",
         };
-        let line = format!("{} {label}{}\n", timestamp(Timestamp::now().as_millisecond()), one_line(&message));
+        let time = timestamp(Timestamp::now().as_millisecond());
+        let line = match IS_JSON.load(Relaxed) {
+            true => format!(
+                "{}\n",
+                serde_json::json!({"time": time.to_string(), "level": level.as_str(), "message": message})
+            ),
+            false => format!("{time} {label}{}\n", one_line(&message)),
+        };
 
         // A log that cannot be written has nowhere to say so.
         let _ = match level {

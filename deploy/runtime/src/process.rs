@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::config::{Config, Source};
-use crate::log;
+use crate::confine::Confinement;
+use crate::{log, telemetry};
 
 /// How long calls in flight get to finish at shutdown. A commit in progress is always finished.
 pub const GRACE: Duration = Duration::from_secs(5);
@@ -57,14 +60,27 @@ impl Options {
         Self::parse()
     }
 
-    /// Loads the config, opens its log file and starts listening for signals.
-    pub fn start(&self) -> Result<(Config, Stop)> {
+    /// Loads the config and sets the log up.
+    pub fn load(&self) -> Result<Config> {
         let config = self.config.source()?.load()?;
-        if let Some(path) = &config.log_file {
-            log::open_file(path)?;
-        }
-        let stop = Stop::listen(config.log_file.clone(), self.supervised)?;
-        Ok((config, stop))
+        log::configure(&config).map(|()| config)
+    }
+
+    /// Confines the process, and only then starts the first threads. `own_threads` are those beyond any service's.
+    pub fn start(
+        &self,
+        service: &'static str,
+        config: &Config,
+        confinement: &Confinement,
+        own_threads: usize,
+    ) -> Result<Stop> {
+        // The async thread, and the one that waits for `up` to go.
+        let threads = 2 + MAX_BLOCKING_THREADS + telemetry::THREADS + own_threads;
+        let zone = time_zone().inspect_err(|fault| tracing::warn!("{fault}")).unwrap_or_else(|_| "UTC".into());
+        tracing::info!("{service} starts: max_os_threads={threads} time_zone={zone}");
+        confinement.enter(service)?;
+        telemetry::start(service);
+        Ok(Stop::listen(config.log_file.clone(), self.supervised)?)
     }
 
     pub fn announce_listening(&self) {
@@ -86,16 +102,43 @@ pub fn run(program: impl Future<Output = Result<()>>) -> ExitCode {
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_BLOCKING_THREADS).build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(program);
+        runtime.block_on(telemetry::stop());
         runtime.shutdown_background();
         outcome
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<Restart>() => ExitCode::from(Restart::STATUS),
         Err(error) => {
             tracing::error!("{error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+/// Ends a service that wants its supervisor to start it again.
+#[derive(Debug)]
+pub struct Restart;
+
+impl Restart {
+    /// `EX_TEMPFAIL`.
+    pub const STATUS: u8 = 75;
+}
+
+impl std::error::Error for Restart {}
+
+impl std::fmt::Display for Restart {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("the service must be started again")
+    }
+}
+
+/// Its name and its offset now.
+pub fn time_zone() -> Result<String> {
+    let unknown = || anyhow::anyhow!("TZ names no known zone. Use a name such as Europe/Paris, and install tzdata");
+    let zone =
+        TimeZone::try_system().or_else(|_| std::env::var_os("TZ").map_or(Ok(TimeZone::UTC), |_| Err(unknown())))?;
+    Ok(format!("{} (UTC{})", zone.iana_name().unwrap_or("local"), zone.to_offset(Timestamp::now())))
 }
 
 /// The requests to stop.

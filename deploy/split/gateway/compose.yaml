@@ -24,7 +24,7 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    pids_limit: 256
+    pids_limit: 128
     mem_limit: 1g
     environment:
       VAULTGATE_AUTH_MODE: builtin

@@ -11,7 +11,7 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     init: true
-    pids_limit: 256
+    pids_limit: 128
     mem_limit: 2g
     stop_grace_period: 1m
     ports: ["${VAULT_PORT:-3003}:3003"]

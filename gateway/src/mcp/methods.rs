@@ -5,9 +5,12 @@ use rmcp::model::{
     CallToolResult, ContentBlock, ErrorCode, Implementation, ListToolsResult, ServerCapabilities, ServerResult,
 };
 use serde_json::{Map, Value};
+use vaultgate_proto::Caller;
+use vaultgate_runtime::telemetry::TRACEPARENT;
 
 use super::Exchange;
 use super::message::Fault;
+use crate::http::header;
 use crate::tools::Refusal;
 
 pub const INSTRUCTIONS: &str = "\
@@ -57,7 +60,9 @@ impl Exchange {
             (Some(Value::String(name)), None | Some(Value::Null)) => (name, Map::new()),
             _ => return invalid("tools/call needs a string name, and an object as its arguments".into()),
         };
-        let caller = self.caller();
+        let in_meta = params.get("_meta").and_then(|meta| meta[TRACEPARENT].as_str());
+        let traceparent = in_meta.or(header(&self.headers, TRACEPARENT)).unwrap_or_default().to_owned();
+        let caller = Caller { traceparent, ..self.caller() };
         let call = self.app.tools.call(&self.identity, caller.clone(), &self.audit, &name, arguments);
         let Some(outcome) = self.app.auth.while_admitted(&caller, self.admitted, call).await else {
             return Err(Fault::new(ErrorCode::INVALID_REQUEST, "Access was revoked").status(StatusCode::UNAUTHORIZED));

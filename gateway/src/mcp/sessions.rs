@@ -59,6 +59,10 @@ impl Sessions {
         self.table.lock().get(id).cloned().map(InUse)
     }
 
+    pub fn count(&self) -> usize {
+        self.table.lock().len()
+    }
+
     pub fn end(&self, session: &Session) {
         self.table.lock().remove(&session.id);
         session.stream.lock().cancel();

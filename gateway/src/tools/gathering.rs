@@ -45,7 +45,13 @@ pub fn tools() -> Vec<Tool> {
             Reads,
             "List the - [ ] tasks in notes, as `path:line: text`.",
             rpc!(list_checkboxes),
-            |_, reply| render::matches(&reply, "No checkboxes found"),
+            |request, reply| {
+                let hint = request
+                    .due_before
+                    .as_ref()
+                    .map_or("", |_| ". A due day is written 📅 2026-09-20 or [due:: 2026-09-20]");
+                render::matches(&reply, &format!("No checkboxes found{hint}"))
+            },
         ),
         Tool::new(
             "check-links",

@@ -26,7 +26,13 @@ pub fn tools() -> Vec<Tool> {
             Alters,
             "Take back one whole change, unless its files have changed since. Undo the newest first.",
             rpc!(undo_change),
-            |request, reply| render::change(format!("Undid change {}", request.change), &reply),
+            |request, reply| {
+                let mut summary = format!("Undid change {}", request.change);
+                summary.extend(reply.files.first().map(|file| format!(", and restored {}", one_line(&file.path))));
+                summary.extend((reply.files.len() > 1).then_some(" and more"));
+                summary.extend(reply.text.as_ref().map(|text| format!("\n{}", one_line(text))));
+                render::change(summary, &reply)
+            },
         ),
     ]
 }

@@ -15,15 +15,16 @@ mod writing;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 use rmcp::model::ContentBlock;
 use serde_json::{Map, Value};
-use vaultgate_proto::{Caller, Error, ErrorCode, Result};
+use vaultgate_proto::{Caller, Error, ErrorCode, Result, fault_of};
 use vaultgate_runtime::config::Config;
+use vaultgate_runtime::telemetry::{self, Span};
 use vaultgate_runtime::text::nearest;
 
 use self::arguments::INCLUDE_QUARANTINED;
@@ -99,11 +100,15 @@ impl Toolbox {
             record.finish(Some(&unknown));
             return Err(Refusal::UnknownTool(unknown));
         };
+        let (span, started) = (Span::server(tool.name, &caller.traceparent), Instant::now());
+        let caller = Caller { traceparent: span.traceparent(), ..caller };
         let outcome = match tool.permit(identity) {
             Ok(()) => self.dispatch(tool, caller, context, arguments).await,
             Err(refusal) => Err(refusal),
         };
         record.finish(outcome.as_ref().err());
+        telemetry::count_call(tool.name, started, fault_of(&outcome));
+        span.end(fault_of(&outcome));
         outcome.map_err(Refusal::Failed)
     }
 

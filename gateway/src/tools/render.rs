@@ -166,7 +166,11 @@ pub fn change(summary: String, change: &Change) -> Vec<ContentBlock> {
     if let Some(preview) = &change.preview {
         let files = preview.files.len() + preview.left_out as usize;
         let heading = format!("Dry run: nothing was written. It would change {files} file(s).");
-        return [heading, super::history::diff(preview)].into_iter().chain(skipped(&change.skipped)).map(ContentBlock::text).collect();
+        return [heading, super::history::diff(preview)]
+            .into_iter()
+            .chain(skipped(&change.skipped))
+            .map(ContentBlock::text)
+            .collect();
     }
     let mut facts: Vec<String> = match &change.files[..] {
         [only] => vec![last_modified(only.mtime)],

@@ -33,7 +33,7 @@ pub struct Index {
     catalog: RwLock<Catalog>,
     /// Held from reading a file to publishing it, so that an older reading never follows a newer one.
     updating: Mutex<()>,
-    watcher: Watcher,
+    pub(super) watcher: Watcher,
 }
 
 /// How far the first scan has come, in files.

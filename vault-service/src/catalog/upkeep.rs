@@ -17,6 +17,9 @@ const FLUSH_DELAY: Duration = Duration::from_secs(2);
 /// The catalog is saved whole, so seldom. What a crash leaves unsaved is read again from the vault.
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 
+/// How often a vault is reconciled while parts of it cannot be watched.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
+
 const FEW_PATHS: usize = 16;
 const BRIEFLY: Duration = Duration::from_millis(100);
 
@@ -75,9 +78,19 @@ impl Index {
         self.follow(self.chores.following.lock());
     }
 
+    /// How many paths wait to be looked at.
+    pub fn lag(&self) -> usize {
+        self.chores.behind.load(Relaxed)
+    }
+
+    /// In the background.
+    pub fn look_at_everything(&self) {
+        self.chores.report(ScanPath::root());
+    }
+
     /// Whether an editor has just saved. A flood of files is not waited for.
     pub fn is_just_behind(&self) -> bool {
-        (1..=FEW_PATHS).contains(&self.chores.behind.load(Relaxed))
+        (1..=FEW_PATHS).contains(&self.lag())
     }
 
     /// [`Self::catch_up`] for a read, which does not wait long.
@@ -117,9 +130,10 @@ impl Index {
     }
 
     fn do_chores(&self, reconcile_interval: Option<Duration>) -> ! {
-        let after = |interval: Option<Duration>| interval.map(|interval| Instant::now() + interval);
-        let (mut reconcile_at, mut may_save_at) = (after(reconcile_interval), Instant::now());
+        let (mut reconciled, mut may_save_at) = (Instant::now(), Instant::now());
         loop {
+            let intervals = [reconcile_interval, self.watcher.has_gaps().then_some(POLL_INTERVAL)];
+            let reconcile_at = intervals.into_iter().flatten().min().map(|interval| reconciled + interval);
             let mut due = self.chores.due.lock();
             let save_at = (due.unsaved && due.flush.is_none()).then_some(may_save_at);
             let has_come = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
@@ -136,8 +150,8 @@ impl Index {
                 due.flush = save_at;
             } else if has_come(reconcile_at) {
                 drop(due);
-                self.reconcile(ScanPath::root());
-                reconcile_at = after(reconcile_interval);
+                self.watcher.renew(|| self.reconcile(ScanPath::root()));
+                reconciled = Instant::now();
             } else if let Some(next) = [due.flush, save_at, reconcile_at].into_iter().flatten().min() {
                 self.chores.on_change.wait_until(&mut due, next);
             } else {

@@ -11,7 +11,9 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
 use vaultgate_proto::{Error, ErrorCode, Result};
+use vaultgate_runtime::confine::{Confinement, find_program};
 
+pub use self::run::python_user_base;
 use crate::catalog::Index;
 use crate::changeset::Original;
 use crate::policy::{CheckedPath, Restriction, is_note};
@@ -19,6 +21,8 @@ use crate::rpc::off_thread;
 use crate::store::{Stamp, Store};
 use crate::vaults::Vault;
 
+/// The one that starts a run.
+pub const THREADS: usize = 1;
 const MAX_QUESTION_CHARS: usize = 2000;
 const MAX_GRAPH_BYTES: u64 = 512 << 20;
 
@@ -29,6 +33,7 @@ static RUNNING: Semaphore = Semaphore::const_new(2);
 pub struct Graph {
     /// Where copies go. It is emptied before the first.
     state: PathBuf,
+    confinement: Confinement,
     copy: Mutex<Option<Arc<FilteredCopy>>>,
 }
 
@@ -48,8 +53,9 @@ pub async fn query(vault: Arc<Vault>, question: &str, timeout: Duration) -> Resu
     }
     let ask = async {
         let _place = RUNNING.acquire().await.map_err(Error::internal)?;
+        let confinement = vault.graph.confinement.clone();
         let copy = off_thread(move || vault.graph.current(&vault.index)).await?;
-        run::graphify(copy.folder.path(), question).await
+        run::graphify(confinement, copy.folder.path(), question).await
     };
     let late =
         || Error::new(ErrorCode::Unavailable, format!("graphify query timed out after {}ms", timeout.as_millis()));
@@ -60,12 +66,12 @@ pub async fn query(vault: Arc<Vault>, question: &str, timeout: Duration) -> Resu
 pub fn fault(store: &Store) -> Option<String> {
     let fix = "it has a graph, but graphify is not on the service's PATH. Run `pipx install graphifyy` or, with compose, \
                set VAULT_IMAGE_TARGET=vault-graphify";
-    (store.open(&CheckedPath::graph()).is_ok() && run::program().is_none()).then(|| fix.to_owned())
+    (store.open(&CheckedPath::graph()).is_ok() && find_program("graphify").is_none()).then(|| fix.to_owned())
 }
 
 impl Graph {
-    pub fn new(state: PathBuf) -> Self {
-        Self { state, copy: Mutex::default() }
+    pub fn new(state: PathBuf, confinement: Confinement) -> Self {
+        Self { state, confinement, copy: Mutex::default() }
     }
 
     /// Filters anew if the graph has changed, or any of its files.

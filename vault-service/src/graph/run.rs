@@ -9,7 +9,9 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
+use tokio::runtime::Handle;
 use vaultgate_proto::{Error, ErrorCode, MAX_LIST_CHARS, Result};
+use vaultgate_runtime::confine::Confinement;
 
 pub const GRAPH: &str = "graph.json";
 
@@ -19,16 +21,18 @@ const KILL_AFTER: Duration = Duration::from_secs(2);
 /// An answer, an ambiguous question, and no match. All three have their text on standard output.
 const ANSWERED: [i32; 3] = [0, 3, 4];
 
-pub fn program() -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join("graphify")).find(|path| path.is_file())
+/// Where `pip install --user` puts it.
+pub fn python_user_base() -> Option<PathBuf> {
+    env::var_os("PYTHONUSERBASE").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".local")))
 }
 
 /// `folder` holds the filtered graph. It is the program's home too, since any run may write skills there.
-pub async fn graphify(folder: &Path, question: &str) -> Result<String> {
-    let user_base = env::var_os("PYTHONUSERBASE").or_else(|| Some(env::home_dir()?.join(".local").into()));
+pub async fn graphify(confinement: Confinement, folder: &Path, question: &str) -> Result<String> {
+    let user_base = python_user_base().map(PathBuf::into_os_string);
     // `--` would be taken for the question, so a space keeps one like `--dfs` from being a switch.
     let question = if question.starts_with('-') { format!(" {question}") } else { question.to_owned() };
-    let spawned = Command::new("graphify")
+    let mut command = Command::new("graphify");
+    command
         .args(["query", &question, "--graph", GRAPH])
         .current_dir(folder)
         .env_clear()
@@ -42,11 +46,19 @@ pub async fn graphify(folder: &Path, question: &str) -> Result<String> {
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .process_group(0)
-        .spawn();
+        .process_group(0);
+    // A child inherits the rules of the thread that starts it, and a thread never gets its freedom back.
+    let (confinement, runtime) = (confinement.owning([folder]), Handle::current());
+    let spawn = move || {
+        let _entered = runtime.enter();
+        confinement.restrict_thread().map_err(io::Error::other).and_then(|_| command.spawn())
+    };
+    let spawned = std::thread::Builder::new()
+        .spawn(spawn)
+        .and_then(|thread| thread.join().unwrap_or(Err(ErrorKind::Other.into())));
     let mut child = spawned.map_err(|error| match error.kind() {
         ErrorKind::NotFound => Error::new(ErrorCode::Unavailable, "graphify command not found on PATH"),
-        _ => Error::internal(format!("cannot run graphify: {error}")),
+        _ => Error::internal(format!("cannot run graphify: {error}. If it was just installed, restart vaultgate")),
     })?;
 
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());

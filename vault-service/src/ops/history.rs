@@ -115,10 +115,13 @@ impl Call {
         if fate.path == **last {
             fate.path = then.last().map_or(fate.path, |path| path.to_string());
         }
-        let now = self.restriction_at(&fate.path)?;
+        let copy = fate.in_trash.as_ref().and_then(|path| self.store().open(path).ok());
+        let now = self.restriction_at(&fate.path)?
+            | copy.as_ref().map(|copy| self.restriction(copy)).transpose()?.unwrap_or_default();
         // A file that its owner has moved may be one of those that are closed, and we cannot tell which.
         let catalog = self.catalog();
-        let is_lost = !fate.is_deleted && catalog.known(&fate.path).is_none() && catalog.has_secrets();
+        let is_there = if fate.in_trash.is_some() { copy.is_some() } else { catalog.known(&fate.path).is_some() };
+        let is_lost = (fate.is_superseded || !(fate.is_deleted || is_there)) && catalog.has_secrets();
         let hidden = now.hidden || is_lost || then.iter().any(|path| self.gate().restriction(path).hidden);
         Ok(Restriction { hidden, ..now })
     }

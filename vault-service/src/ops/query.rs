@@ -1,6 +1,7 @@
 //! Finds notes by their properties, and gives a table of them.
 
 use std::cmp::Ordering;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use jiff::civil::{Date, DateTime};
@@ -19,6 +20,7 @@ const MAX_CONDITIONS: usize = 50;
 const MAX_FIELDS: usize = 30;
 const MAX_CELL_BYTES: usize = 500;
 const MTIME: &str = "file.mtime";
+const PATH: &str = "file.path";
 
 pub fn notes(call: &Call, request: &QueryNotesRequest) -> Result<Table> {
     call.may_take_long()?;
@@ -66,6 +68,7 @@ pub fn notes(call: &Call, request: &QueryNotesRequest) -> Result<Table> {
 fn with_values<T>(note: &Entry, field: &str, act: impl FnOnce(&mut dyn Iterator<Item = &str>) -> T) -> T {
     match field {
         MTIME => act(&mut [timestamp(note.stamp.modified()).to_string().as_str()].into_iter()),
+        PATH => act(&mut [&*note.path].into_iter()),
         _ => act(&mut note.facts.properties.values(field)),
     }
 }
@@ -104,7 +107,7 @@ impl Typed {
         match (self, other) {
             (Self::Time(one, false), Self::Time(other, false)) => Some(one.cmp(other)),
             (Self::Time(one, _), Self::Time(other, _)) => Some(one.date().cmp(&other.date())),
-            _ if std::mem::discriminant(self) == std::mem::discriminant(other) => self.partial_cmp(other),
+            _ if discriminant(self) == discriminant(other) => self.partial_cmp(other),
             _ => None,
         }
     }
@@ -132,7 +135,7 @@ impl Test {
         };
         let value = Typed::of(text.trim());
         let wanted = match (comparison, &value) {
-            (Comparison::Before | Comparison::After, Typed::Text(_)) => "a day, such as 2026-09-20",
+            (Comparison::Before | Comparison::After, Typed::Text(_) | Typed::Number(_)) => "a day, such as 2026-09-20",
             (Comparison::Less | Comparison::Greater, Typed::Text(_)) => "a number",
             _ => return Ok(Self { field: fold(field), comparison, value, text: fold(text.trim()) }),
         };
@@ -170,17 +173,19 @@ impl<'a> Sort<'a> {
         Self { field: descending.unwrap_or(text.trim_end_matches(" asc")).trim(), descends: descending.is_some() }
     }
 
-    /// Notes that lack the property come last either way, and equal ones go by path.
+    /// Either way, text follows numbers and days, notes that lack the property come last, and equal ones go by path.
     fn first(&self, notes: Vec<Arc<Entry>>, wanted: usize) -> Vec<Arc<Entry>> {
         let field = fold(self.field);
         let key = |note: &Entry| match field.as_str() {
             MTIME => Some(Typed::Number(note.stamp.modified() as f64)),
-            _ => note.facts.properties.values(&field).next().map(Typed::of),
+            _ => with_values(note, &field, |values| values.next().map(Typed::of)),
         };
         let mut keyed: Vec<(Option<Typed>, usize)> = notes.iter().map(|note| key(note)).zip(0..).collect();
         let order = |one: &(Option<Typed>, usize), other: &(Option<Typed>, usize)| {
             let by_value = one.0.partial_cmp(&other.0).unwrap_or(Ordering::Equal);
-            let is_reversed = self.descends || one.0.is_none() || other.0.is_none();
+            let is_alike =
+                one.0.as_ref().zip(other.0.as_ref()).map(|(one, other)| discriminant(one) == discriminant(other));
+            let is_reversed = is_alike.is_none_or(|is_alike| is_alike && self.descends);
             if is_reversed { by_value.reverse() } else { by_value }.then(one.1.cmp(&other.1))
         };
         if wanted < keyed.len() {

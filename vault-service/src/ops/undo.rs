@@ -2,6 +2,7 @@
 
 use vaultgate_proto::{Error, ErrorCode, Result, UndoChangeRequest};
 
+use super::relink::{Moves, Relinker};
 use super::write::Planned;
 use super::{Call, history};
 use crate::changeset::{Changeset, Effect, Image, Journal, MAX_TEXT_BYTES, Step};
@@ -27,8 +28,10 @@ pub fn change(call: &Call, changes: &mut Changeset<'_>, request: &UndoChangeRequ
             return Err(refuse(ErrorCode::Denied, "it touched a file that is restricted now."));
         }
     }
-    let obstacles =
-        effects.iter().filter_map(|effect| obstacle(call, effect).transpose()).collect::<Result<Vec<_>>>()?;
+    let obstacles = effects
+        .iter()
+        .filter_map(|effect| obstacle(call, &history, record.id, effect).transpose())
+        .collect::<Result<Vec<_>>>()?;
     if !obstacles.is_empty() {
         let more = if obstacles.len() > MAX_NAMED {
             format!("; and {} more", obstacles.len() - MAX_NAMED)
@@ -48,11 +51,12 @@ pub fn change(call: &Call, changes: &mut Changeset<'_>, request: &UndoChangeRequ
             changes.create_folder(path)?;
         }
     }
-    let mut planned = Planned::default();
+    let mut planned = Planned { text: stray_links(call, &effects), ..Planned::default() };
     for effect in &effects {
         revert(call, changes, &history, effect).map_err(|error| refuse(error.code, &error.message))?;
         planned.files.extend(effect.outside_trash().before.map(|(path, _)| (path.clone(), stamp_of(call, effect))));
     }
+    planned.files.truncate(MAX_NAMED / 4);
     for step in record.steps.iter().rev() {
         if let Step::Folder { path } = step
             && call.store().stat(path)?.is_some_and(|(kind, _)| kind == Kind::Folder)
@@ -66,6 +70,23 @@ pub fn change(call: &Call, changes: &mut Changeset<'_>, request: &UndoChangeRequ
     Ok(planned)
 }
 
+/// An undo restores bytes and rewrites nothing, so links that were added after a move stop working.
+fn stray_links(call: &Call, effects: &[Effect<'_>]) -> Option<String> {
+    let back = |effect: &Effect<'_>| {
+        let Effect { before, after, .. } = effect.outside_trash();
+        Some((after?.0.clone(), before?.0.clone())).filter(|(from, to)| from != to)
+    };
+    let (moves, catalog): (Moves, _) = (effects.iter().filter_map(back).collect(), call.catalog());
+    let mut affected = Relinker::new(&catalog, call.gate(), &moves).affected();
+    for path in effects.iter().flat_map(Effect::paths) {
+        affected.remove(path);
+    }
+    let named: Vec<&str> = affected.iter().take(MAX_NAMED).map(|path| &**path).collect();
+    (!named.is_empty()).then(|| {
+        format!("{} other note(s) link to a name that is taken back. Check them: {}", affected.len(), named.join(", "))
+    })
+}
+
 /// The file as the change left it, if it is still so.
 fn as_left(call: &Call, path: &CheckedPath, image: &Image) -> Result<Option<Opened>> {
     match call.store().open(path) {
@@ -76,13 +97,16 @@ fn as_left(call: &Call, path: &CheckedPath, image: &Image) -> Result<Option<Open
 }
 
 /// What has happened to a file since.
-fn obstacle(call: &Call, effect: &Effect<'_>) -> Result<Option<String>> {
+fn obstacle(call: &Call, history: &Journal, id: i64, effect: &Effect<'_>) -> Result<Option<String>> {
     if let Some((path, image)) = effect.outside_trash().after
         && as_left(call, path, image)?.is_none()
     {
+        let fact = if call.store().stat(path)?.is_some() { "has changed since" } else { "is gone" };
+        let later =
+            history.lineage(&history.latest_name(path)?)?.first().map(|(last, _)| *last).filter(|last| *last > id);
         return Ok(Some(format!(
-            "'{path}' {}",
-            if call.store().stat(path)?.is_some() { "has changed since" } else { "is gone" }
+            "'{path}' {fact}{}",
+            later.map(|last| format!(" (see change {last})")).unwrap_or_default()
         )));
     }
     let Some((path, _)) = effect.before.filter(|(from, _)| effect.after.is_none_or(|(to, _)| to != *from)) else {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use vaultgate_proto::{Change, Diff, Error, ErrorCode, Result, Skipped};
+use vaultgate_runtime::telemetry::Span;
 use vaultgate_runtime::text::timestamp;
 
 use super::Call;
@@ -51,11 +52,14 @@ impl Call {
                 return Ok(Change { preview: Some(self.preview(&changes)?), ..reply });
             }
             let touched: Vec<_> = changes.paths().filter_map(CheckedPath::scan_path).collect();
+            let span = Span::internal("commit", &self.caller.traceparent);
             let outcome = changes.commit(journal, &actor);
+            span.end(outcome.is_err().then_some("FAILED"));
             self.vault.folder.indexes.read().iter().for_each(|index| index.update(&touched));
 
             match outcome {
                 Ok(committed) => {
+                    committed.id.inspect(|_| self.nudge());
                     let info =
                         |(path, read): &(CheckedPath, Stamp)| committed.written.get(path).unwrap_or(read).info(path);
                     let (id, raced, changed) = (committed.id, committed.raced, committed.written.len() as u32);
@@ -64,6 +68,19 @@ impl Call {
                 Err(Failure { retry: true, .. }) if attempts.next().is_some() => {}
                 Err(Failure { error, .. }) => return Err(error),
             }
+        }
+    }
+
+    fn nudge(&self) {
+        let config = &self.vault.config;
+        if config.sync_nudge.is_on()
+            && let Err(error) = self.store().nudge(config.sync_nudge.sentinel())
+        {
+            tracing::warn!(
+                "vaults.{}: syncNudge: cannot write {}: {error}",
+                config.name,
+                config.sync_nudge.sentinel().display()
+            );
         }
     }
 

@@ -156,3 +156,8 @@ fn suffixed(name: &str, suffix: &str) -> String {
     let (stem, extension) = name.split_at(name.rfind('.').filter(|dot| name.len() - dot < room).unwrap_or(name.len()));
     [&stem[..stem.floor_char_boundary(room - extension.len())], suffix, extension].concat()
 }
+
+/// Whether it is a name that [`CheckedPath`] gives a staged file.
+pub fn is_temporary(path: &str) -> bool {
+    split(path).1.starts_with(".vaultgate-") && path.ends_with(".tmp")
+}

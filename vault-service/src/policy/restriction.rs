@@ -1,7 +1,9 @@
 //! What the owner has said of a file: in the config, or with a note's `ai-access` property.
 
+use std::collections::BTreeSet;
 use std::ops::BitOr;
 
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use vaultgate_proto::{Error, ErrorCode, Result};
 
@@ -9,6 +11,8 @@ use super::is_note;
 use crate::markdown::{Frontmatter, Note, lines, readable};
 
 const PROPERTY: &str = "ai-access";
+/// A longer one names no file. It may be a `data:` URL.
+const MAX_TARGET_BYTES: usize = 4000;
 
 /// Several may hold at once, and then each does.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,7 +107,17 @@ impl BitOr for Restriction {
 impl Marking {
     pub fn of(path: &str, bytes: &[u8]) -> Option<Box<Self>> {
         let restriction = Some(Restriction::marked_in(path, bytes)).filter(|marked| *marked != Restriction::NONE)?;
-        let embeds = Note::parse(&readable(bytes)).links.into_iter().filter(|link| link.is_embed);
-        Some(Box::new(Self { restriction, embeds: embeds.map(|link| link.target.into()).collect() }))
+        let text = readable(bytes);
+        let parsed = Note::parse(&text).links.into_iter().filter(|link| link.is_embed).map(|link| link.target);
+        // Also within HTML, where no link counts: to miss one here would leave it open.
+        let marks = [("![[", &[']', '|', '#'][..]), ("src=\"", &['"']), ("src='", &['\''])];
+        let raw = marks
+            .into_iter()
+            .flat_map(|(start, ends)| text.split(start).skip(1).filter_map(move |rest| Some(rest.split_once(ends)?.0)));
+        let raw =
+            raw.map(|target| percent_decode_str(target.trim_end_matches('\\').trim()).decode_utf8_lossy().into_owned());
+        let embeds: BTreeSet<String> =
+            parsed.chain(raw.filter(|target| (1..MAX_TARGET_BYTES).contains(&target.len()))).collect();
+        Some(Box::new(Self { restriction, embeds: embeds.into_iter().map(Box::from).collect() }))
     }
 }

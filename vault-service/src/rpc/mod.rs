@@ -5,6 +5,7 @@ mod listen;
 mod receive;
 mod service;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -15,9 +16,10 @@ use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 use tonic_health::pb::health_server::HealthServer;
 use vaultgate_proto::vault_service_server::VaultServiceServer;
-use vaultgate_proto::{Caller, Change, Error, MAX_REQUEST_BYTES, Result};
+use vaultgate_proto::{Caller, Change, Error, MAX_REQUEST_BYTES, Result, fault_of};
 use vaultgate_runtime::config::{Access, Config};
-use vaultgate_runtime::process::{GRACE, Stop};
+use vaultgate_runtime::process::{GRACE, Restart, Stop};
+use vaultgate_runtime::telemetry::Span;
 
 pub use self::listen::Listener;
 use crate::ops::{Call, Limits, ReadOperation, TOO_SLOW_INLINE, WriteOperation};
@@ -42,22 +44,27 @@ pub async fn serve(
     stop: Stop,
 ) -> anyhow::Result<()> {
     let (limits, closing) = (Limits::of(config), CancellationToken::new());
-    let service = Service { vaults, transfers: transfers.into(), limits, closing: closing.clone() };
+    let service = Service { vaults: vaults.clone(), transfers: transfers.into(), limits, closing: closing.clone() };
 
     let routes = Routes::new(VaultServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
         .add_service(HealthServer::new(service))
         .prepare();
     let servers =
         try_join_all(listeners.into_iter().map(|listener| listener.serve(routes.clone(), closing.cancelled())));
+    let is_replaced = Cell::new(false);
     let grace = async {
-        stop.requested(|| {}).await;
+        tokio::select! {
+            _ = stop.requested(|| {}) => {}
+            () = vaults.until_replaced() => is_replaced.set(true),
+        }
         closing.cancel();
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
-        served = servers => served.map(drop),
-        () = grace => Ok(()),
+        served = servers => drop(served?),
+        () = grace => {}
     }
+    if is_replaced.get() { Err(Restart.into()) } else { Ok(()) }
 }
 
 impl Service {
@@ -69,6 +76,7 @@ impl Service {
         act: ReadOperation<Q, R>,
     ) -> Answer<R> {
         let (caller, vault) = self.admit(request.metadata(), Access::Read).await?;
+        let span = Span::server("read", &caller.traceparent);
         let (call, request) = (Call { vault, caller, limits: self.limits, inline: true }, request.into_inner());
         let must_wait = call.vault.index.is_being_updated() || call.vault.index.is_just_behind();
         let reply = match if must_wait { Err(TOO_SLOW_INLINE) } else { act(&call, &request) } {
@@ -81,6 +89,7 @@ impl Service {
             }
             reply => reply,
         };
+        span.end(fault_of(&reply));
         Ok(Response::new(reply?))
     }
 
@@ -99,9 +108,13 @@ impl Service {
         plan: WriteOperation<Q>,
     ) -> Answer<Change> {
         let (caller, vault) = self.admit(request.metadata(), Access::Write).await?;
+        let span = Span::server("write", &caller.traceparent);
+        let caller = Caller { traceparent: span.traceparent(), ..caller };
         let mut journal = vault.folder.journal.clone().lock_owned().await;
         let (call, request) = (Call { vault, caller, limits: self.limits, inline: false }, request.into_inner());
-        Ok(Response::new(off_thread(move || call.write(&mut journal, tool, &request, plan)).await?))
+        let reply = off_thread(move || call.write(&mut journal, tool, &request, plan)).await;
+        span.end(fault_of(&reply));
+        Ok(Response::new(reply?))
     }
 }
 

@@ -11,7 +11,7 @@ mod words;
 
 pub use self::passages::Highlighter;
 pub use self::query::Query;
-pub use self::ranked::Ranked;
+pub use self::ranked::{Ranked, THREADS};
 pub use self::ranking::{Ranking, rank};
 pub use self::schema::Document;
 pub use self::trigrams::Trigrams;

@@ -17,6 +17,8 @@ use super::schema::{Document, KEY, KEY_NAME, analyzers, schema};
 
 const WRITER_BYTES: usize = 48 << 20;
 const MAX_WRITER_THREADS: usize = 4;
+/// The writers, the merger and the in-memory writer, each with a compressor, and the one that tracks segments.
+pub const THREADS: usize = 2 * (MAX_WRITER_THREADS + 2) + 1;
 /// Beyond this much uncommitted text, committing is cheaper than indexing it twice.
 const BACKLOG_BYTES: usize = 1 << 20;
 /// Each in-memory index adds to every search. Beyond this many, they are built again as one.

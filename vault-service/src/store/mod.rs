@@ -1,5 +1,6 @@
 //! The only code that touches a vault's files. It works from a handle on the root and follows no symbolic link.
 
+mod beside;
 mod walk;
 mod watch;
 mod write;
@@ -15,6 +16,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use vaultgate_proto::{Error, ErrorCode, FileInfo, Result};
 
+pub use self::beside::{git_folder, has_files, identity};
 pub use self::watch::Watcher;
 use crate::policy::{CheckedPath, ScanPath, split};
 

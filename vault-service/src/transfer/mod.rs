@@ -56,6 +56,10 @@ impl Transfers {
         })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.staging.0
+    }
+
     /// `None` if too many uploads are running.
     pub fn place_for_upload(&self) -> Option<OwnedSemaphorePermit> {
         self.running.clone().try_acquire_owned().ok()

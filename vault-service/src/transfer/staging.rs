@@ -15,7 +15,7 @@ use crate::changeset::Image;
 /// The mode bit of folders that all users share, such as `/tmp`.
 const STICKY: u32 = 0o1000;
 
-pub struct Staging(PathBuf);
+pub struct Staging(pub PathBuf);
 
 pub struct Staged {
     file: File,

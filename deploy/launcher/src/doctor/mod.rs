@@ -5,12 +5,10 @@ mod public;
 use std::io::{Write, stdout};
 
 use anyhow::{Result, anyhow, ensure};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use vaultgate_gateway::{VaultClient, namesakes};
 use vaultgate_proto::VaultStatus;
 use vaultgate_runtime::config::Config;
-use vaultgate_runtime::process::ConfigOption;
+use vaultgate_runtime::process::{ConfigOption, time_zone};
 use vaultgate_runtime::text::one_line;
 
 #[derive(clap::Args)]
@@ -68,17 +66,6 @@ pub async fn run(Options { url, config }: Options) -> Result<()> {
     }
     ensure!(report.failures == 0, "{} check(s) failed", report.failures);
     Ok(())
-}
-
-fn time_zone() -> Result<String> {
-    let unknown = || anyhow!("TZ names no known zone. Use a name such as Europe/Paris, and install tzdata");
-    let zone =
-        TimeZone::try_system().or_else(|_| std::env::var_os("TZ").map_or(Ok(TimeZone::UTC), |_| Err(unknown())))?;
-    Ok(format!(
-        "{}, where it is {}",
-        zone.iana_name().unwrap_or("local"),
-        zone.to_datetime(Timestamp::now()).strftime("%F %H:%M")
-    ))
 }
 
 /// A running service is asked, since it may be another user on another host.

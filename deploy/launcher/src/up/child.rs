@@ -1,7 +1,9 @@
 //! One service as a child process.
 
+use std::cell::Cell;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
@@ -9,8 +11,11 @@ use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::process::Command;
 use vaultgate_runtime::config::Source;
+use vaultgate_runtime::process::Restart;
 
 pub struct Child {
+    /// It follows a restart.
+    pub pid: Rc<Cell<Option<Pid>>>,
     process: tokio::process::Child,
     /// The child's standard input. It writes a byte there once it listens, and stops when this end closes.
     _lifeline: UnixStream,
@@ -33,11 +38,23 @@ impl Child {
             bail!("`vaultgate {service}` could not start ({})", process.wait().await?);
         }
         tracing::info!("`vaultgate {service}` runs as process {}", process.id().unwrap_or_default());
-        Ok(Self { process, _lifeline: lifeline })
+        let pid = process.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Self { pid: Rc::new(pid.into()), process, _lifeline: lifeline })
     }
 
-    pub fn pid(&self) -> Option<Pid> {
-        Pid::from_raw(self.process.id()?.try_into().ok()?)
+    /// Starts it again whenever it asks for that. Returns how it ended otherwise.
+    pub async fn keep_running(&mut self, service: &str, source: &Source) -> String {
+        while self.process.wait().await.is_ok_and(|status| status.code() == Some(Restart::STATUS.into())) {
+            self.pid.set(None);
+            match Self::start(service, source).await {
+                Ok(next) => {
+                    self.pid.set(next.pid.get());
+                    *self = Self { pid: self.pid.clone(), ..next };
+                }
+                Err(error) => return format!("{error:#}"),
+            }
+        }
+        self.ended().await
     }
 
     /// Waits for the process to end, and says how it did.
@@ -47,13 +64,14 @@ impl Child {
 
     /// It is never killed: it may be finishing a commit.
     pub async fn stop(mut self) {
-        signal(self.pid(), Signal::TERM);
+        // Once it has been waited for, its id may be another's.
+        signal(self.process.id().and(self.pid.get()), Signal::TERM);
         self.ended().await;
     }
 }
 
-pub fn reopen_logs(pids: &[Option<Pid>]) {
-    pids.iter().for_each(|pid| signal(*pid, Signal::HUP));
+pub fn reopen_logs(pids: &[Rc<Cell<Option<Pid>>>]) {
+    pids.iter().for_each(|pid| signal(pid.get(), Signal::HUP));
 }
 
 fn signal(pid: Option<Pid>, signal: Signal) {

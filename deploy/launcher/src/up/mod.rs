@@ -47,7 +47,7 @@ pub struct Options {
 pub async fn run(options: Options) -> Result<()> {
     let demo = options.demo.then(demo::unpack).transpose()?;
     let settings = Settings::new(&options, demo.as_ref())?;
-    settings.config.log_file.as_deref().map(log::open_file).transpose()?;
+    log::configure(&settings.config)?;
     let stop = Stop::listen(settings.config.log_file.clone(), false)?;
     let vaults = Service::new(Link::Socket(settings.config.vault_socket()))?;
 
@@ -55,7 +55,7 @@ pub async fn run(options: Options) -> Result<()> {
     let (mut vault, mut gateway) = (Child::start("vault", &settings.source).await?, None);
     let outcome = async {
         let gateway = gateway.insert(Child::start("gateway", &settings.source).await?);
-        let pids = [vault.pid(), gateway.pid()];
+        let pids = [vault.pid.clone(), gateway.pid.clone()];
         let _published = local::publish(&settings.config, options.demo)
             .inspect_err(|error| tracing::warn!("the shim will need MCP_URL and MCP_TOKEN: {error:#}"));
         let announce = async {
@@ -67,7 +67,7 @@ pub async fn run(options: Options) -> Result<()> {
             // Ctrl-C reaches the children too, and their end is then no fault.
             biased;
             _ = stop.requested(|| child::reopen_logs(&pids)) => Ok(()),
-            status = vault.ended() => Err(anyhow!("the vault service ended ({status}), so the gateway is stopped too")),
+            status = vault.keep_running("vault", &settings.source) => Err(anyhow!("the vault service ended ({status}), so the gateway is stopped too")),
             status = gateway.ended() => Err(anyhow!("the gateway ended ({status}), so the vault service is stopped too")),
             failure = announce => failure,
         }

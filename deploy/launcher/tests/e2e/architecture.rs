@@ -48,7 +48,7 @@ fn the_vault_service_knows_no_mcp_and_opens_no_connection() {
     assert!(["rmcp", "reqwest", "vaultgate-gateway"].iter().all(|name| !needed.contains(&name.to_string())));
     assert_eq!(users_of("vault-service/src", &["TcpStream", "Udp", "Endpoint", "Channel", "Client"]), [""; 0]);
     assert_eq!(users_of("vault-service/src", &["Tcp"]), ["rpc/listen.rs"]);
-    assert_eq!(users_of("vault-service/src", &["Command"]), ["graph/run.rs"]);
+    assert_eq!(users_of("vault-service/src", &["Command"]), ["checkpoint/git.rs", "graph/run.rs"]);
 }
 
 #[test]
@@ -74,7 +74,10 @@ fn only_the_gate_and_the_journal_make_checked_paths() {
         users_of("vault-service/src", &["CheckedPath::new", "CheckedPath("]),
         ["policy/mod.rs", "policy/path.rs"]
     );
-    assert_eq!(users_of("vault-service/src", &["CheckedPath::journalled("]), ["changeset/journal/mod.rs"]);
+    assert_eq!(
+        users_of("vault-service/src", &["CheckedPath::journalled("]),
+        ["changeset/journal/history.rs", "changeset/journal/mod.rs"]
+    );
     assert_eq!(
         users_of("vault-service/src", &["CheckedPath::trash(", "CheckedPath::graph(", "CheckedPath::settings("]),
         ["graph/mod.rs", "ops/daily.rs", "trash.rs"]

@@ -47,6 +47,13 @@ fn notes_are_filtered_and_sorted_by_typed_properties() {
         app.all("query-notes", json!({"tags": ["book"], "sort": "-rating", "fields": ["rating", "read"], "limit": 1})),
         "path\trating\tread\nBooks/Moss.md\t10\t2025-12-31T22:00\n(More results: call again with offset 1)\n2 in all"
     );
+    app.refused("query-notes", json!({"where": [{"field": "read", "op": "before", "value": 2026}]}));
+    app.ok("set-frontmatter-field", json!({"filename": "Books/Reed", "field": "read", "value": "soon"}));
+    let newest = app.paths(
+        "query-notes",
+        json!({"sort": "-read", "where": [{"field": "file.path", "op": "contains", "value": "books/"}]}),
+    );
+    assert_eq!(newest, ["path", "Books/Salt.md", "Books/Moss.md", "Books/Reed.md", "Books/Books.md"]);
     assert!(
         app.refused("query-notes", json!({"where": [{"field": "read", "op": "before", "value": "May"}]}))
             .contains("send a day")

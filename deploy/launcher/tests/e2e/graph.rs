@@ -1,12 +1,11 @@
 //! query-graph, with a stand-in for graphify and with the real one.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{App, Home, eventually};
+use crate::support::{App, Home, eventually, files_in};
 
 const STAND_IN: &str = r#"#!/bin/sh
 case $2 in
@@ -14,20 +13,17 @@ graph) cat "$4" ;;
 context) printf '%s|' "$@"; ls -A; env | cut -d= -f1 | sort | tr '\n' ' ' ;;
 exit*) echo out; echo complaint >&2; exit "${2#exit}" ;;
 flood) yes | head -c 5000000 ;;
-hang*) trap '' TERM; echo $$ > "${2#hang}"; tail -f /dev/null ;;
+hang) trap '' TERM; echo $$ > pid; tail -f /dev/null ;;
+run*) eval "${2#run}" 2>&1 || true ;;
 *) printf '[%s]' "$2" ;;
 esac
 "#;
 
-fn with_stand_in(keys: Value, files: &[(&str, &str)]) -> App {
-    let home = Home::new(files).configure(keys);
-    fs::write(home.path("graphify"), STAND_IN).unwrap();
-    fs::set_permissions(home.path("graphify"), fs::Permissions::from_mode(0o755)).unwrap();
-    let path = format!("{}:/usr/bin:/bin", home.path("").display());
-    home.with_variable("PATH", path).with_variable("SECRET_KEY", "x".into()).up()
+pub fn with_stand_in(keys: Value, files: &[(&str, &str)]) -> App {
+    Home::new(files).configure(keys).with_program("graphify", STAND_IN).with_variable("SECRET_KEY", "x".into()).up()
 }
 
-fn ask(app: &App, question: &str) -> Result<String, String> {
+pub fn ask(app: &App, question: &str) -> Result<String, String> {
     app.client.call("query-graph", json!({"question": question})).map(|items| items.concat())
 }
 
@@ -95,10 +91,10 @@ fn graphify_gets_the_question_as_text_and_its_output_is_bounded() {
 fn a_graphify_that_hangs_is_killed() {
     let app =
         with_stand_in(json!({"graphifyQueryTimeoutMs": 1500}), &[("graphify-out/graph.json", r#"{"nodes": []}"#)]);
-    let answer = ask(&app, &format!("hang{}", app.path("pid").display()));
+    let answer = ask(&app, "hang");
     assert_eq!(answer.unwrap_err(), "graphify query timed out after 1500ms");
-    let pid =
-        rustix::process::Pid::from_raw(fs::read_to_string(app.path("pid")).unwrap().trim().parse().unwrap()).unwrap();
+    let (_, pid) = files_in(&app.path("state")).into_iter().find(|(path, _)| path.ends_with("/pid")).unwrap();
+    let pid = rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
     eventually(|| rustix::process::test_kill_process(pid).is_err());
 }
 

@@ -186,6 +186,14 @@ fn an_undo_never_overwrites_an_editors_work() {
     assert!(app.refused("undo-change", json!({"change": 2})).contains("another file has the name 'b.md' now"));
 }
 
+#[test]
+fn undoing_a_move_names_the_links_that_came_after_it() {
+    let app = App::new(&[("a.md", ""), ("early.md", "[[a]]")]);
+    app.ok("move-note", json!({"filename": "a", "newFilename": "b"}));
+    app.ok("create-note", json!({"filename": "late", "content": "[[b]]"}));
+    assert!(app.ok("undo-change", json!({"change": 1})).ends_with("Check them: late.md"));
+}
+
 fn stored(app: &App) -> Vec<Vec<u8>> {
     let files = tree(&app.path("state/vault")).into_iter();
     files.filter(|(path, _)| !path.to_string_lossy().contains("/cache-")).filter_map(|(_, bytes)| bytes).collect()
@@ -254,7 +262,7 @@ fn forget_erases_one_files_past_from_the_disk() {
     let is_stored = || stored(&app).iter().any(|bytes| String::from_utf8_lossy(bytes).contains("hunter2"));
     assert!(is_stored());
     assert!(app.say(&["vault", "forget", "notes", "d"]).unwrap_err().contains("The history has no file 'd'"));
-    assert_eq!(app.say(&["vault", "forget", "notes", "c"]).unwrap(), "Erased c from 2 change(s).");
+    assert!(app.say(&["vault", "forget", "notes", "c"]).unwrap().starts_with("Erased c from 2 change(s)."));
     assert!(!is_stored());
     assert_eq!(app.paths("list-changes", json!({})), ["3"]);
     app.ok("undo-change", json!({"change": 3}));

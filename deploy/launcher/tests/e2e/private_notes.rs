@@ -211,3 +211,32 @@ fn a_note_that_was_just_hidden_is_refused_without_the_watcher() {
         assert!(!tells(), "{tool}");
     }
 }
+
+#[test]
+fn history_stays_closed_when_the_owner_moves_a_file_out_of_reach() {
+    let app = App::with(
+        json!({"denyPaths": ["Private"]}),
+        &[("a.md", "secret"), ("b.md", "secret"), ("c.md", "secret"), ("Private/x.md", "")],
+    );
+    app.ok("edit-note", json!({"filename": "a", "operation": "append", "content": "more"}));
+    let [b, c] = ["b", "c"].map(|note| {
+        app.all("delete-note", json!({"filename": note})).rsplit("Trashed as: ").next().unwrap().to_owned()
+    });
+    for (from, to) in [("a.md", "Private/a.md"), (&b, "Private/b.md")] {
+        std::fs::rename(app.in_vault(from), app.in_vault(to)).unwrap();
+    }
+    app.write(&c, format!("{HIDDEN}---\nsecret"));
+    eventually(|| app.client.call("create-note", json!({"filename": "a"})).is_ok());
+    for (note, change) in [("a", 1), ("b", 2), ("c", 3)] {
+        app.refused("read-note", json!({"filename": note, "version": change}));
+        app.refused("list-changes", json!({"change": change}));
+        app.refused("undo-change", json!({"change": change}));
+    }
+}
+
+#[test]
+fn an_attachment_in_a_hidden_notes_html_is_hidden() {
+    let note = format!("{HIDDEN}---\n<img src=\"a%20b.png\">\n![[c.csv|x]]\n");
+    let app = App::new(&[("n.md", &note), ("a b.png", ""), ("c.csv", ""), ("open.png", "")]);
+    assert_eq!(app.paths("list-files", json!({})), ["open.png"]);
+}

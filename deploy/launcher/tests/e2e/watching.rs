@@ -1,10 +1,11 @@
 //! Other programs write to the vault too.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{App, Home, eventually};
+use crate::support::{App, Client, Home, Process, eventually};
 
 #[track_caller]
 fn wait_for(app: &App, word: &str, paths: &[&str]) {
@@ -76,10 +77,47 @@ fn edits_made_while_it_was_down_are_in_the_first_answer() {
 }
 
 #[test]
-fn a_vault_folder_that_was_replaced_is_not_written_behind_its_owners_back() {
-    let app = App::new(&[]);
-    fs::rename(app.path("vault"), app.path("old")).unwrap();
+fn a_vault_that_goes_and_comes_back_is_never_served_empty() {
+    let app = App::new(&[("a.md", "alpha")]);
+    let create = || app.client.call("create-note", json!({"filename": "b"}));
+    fs::rename(app.path("vault"), app.path("away")).unwrap();
+    app.process.line_with("ERROR: vaults.notes: its folder is gone");
+    // As a mount point looks.
     fs::create_dir(app.path("vault")).unwrap();
-    assert!(app.refused("create-note", json!({"filename": "a"})).contains("restart vaultgate"));
-    assert!(!app.path("old/a.md").exists());
+    assert!(create().is_err());
+    app.process.line_with("is empty, and is not the folder that was served before");
+    assert!(create().is_err() && app.client.call("list-notes", json!({})).is_err());
+
+    fs::write(app.path("away/c.md"), "alpha").unwrap();
+    fs::rename(app.path("away"), app.path("vault")).unwrap();
+    eventually(|| app.client.call("list-notes", json!({})).is_ok());
+    wait_for(&app, "alpha", &["a.md", "c.md"]);
+    create().unwrap();
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn edits_are_found_past_the_limit_on_watches() {
+    let home = Home::new(&[("a/b/c.md", "")]).configure(json!({"reconcileIntervalSeconds": 0}));
+    let limit = "/proc/sys/user/max_inotify_watches";
+    let mut command = Command::new("unshare");
+    command.args([
+        "--map-root-user",
+        "sh",
+        "-c",
+        &format!("echo 1 > {limit} && exec \"$0\" up"),
+        env!("CARGO_BIN_EXE_vaultgate"),
+    ]);
+    command.env("HOME", home.path(""));
+    let process = Process::spawn(command);
+    process.line_with("raise fs.inotify.max_user_watches");
+    process.line_with("is ready at");
+    let app = App { process, client: Client::connect(&home.url(), None), home };
+    app.write("a/b/c.md", "alpha");
+    wait_for(&app, "alpha", &["a/b/c.md"]);
+
+    let target = app.process.child("vault").to_string();
+    let raise = ["--user", "--preserve-credentials", "--target", &target, "sh", "-c", &format!("echo 100 > {limit}")];
+    assert!(Command::new("nsenter").args(raise).status().unwrap().success());
+    app.process.line_with("is watched again");
 }

@@ -7,6 +7,7 @@ mod section;
 mod source;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod vaults;
 
 use std::path::{Path, PathBuf};
@@ -20,17 +21,26 @@ use self::link::MAX_SOCKET_PATH_BYTES;
 pub use self::link::{Link, SERVER_NAME, Tls};
 use self::section::Section;
 pub use self::source::Source;
+pub use self::trail::CheckpointMode;
 pub use self::vaults::{Access, VaultConfig, VaultsConfig, clean_path};
 
 #[derive(Debug, Clone)]
 pub struct Config {
     pub state_dir: PathBuf,
     pub log_file: Option<PathBuf>,
+    pub log_format: LogFormat,
     pub read_only: bool,
     pub gateway: GatewayConfig,
     pub service: VaultsConfig,
     /// A key that is set, and that only a vault service acts on.
     service_key: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 /// The server could be reached from outside, and nobody has said who may use it.
@@ -57,14 +67,22 @@ impl Config {
         let service_key = root.given().get(before).copied();
         let (state_dir, log_file, read_only) =
             (root.path("stateDir")?, root.absolute_path("logFile")?, root.flag("readOnly", false)?);
+        let log_format = root.shaped("logFormat", "text or json")?.unwrap_or(LogFormat::Text);
         root.finish()?;
 
         if !has_auth && !gateway.is_local() {
             return Err(Exposed.into());
         }
         let state_dir = state_dir.or_else(default_state_dir).context("stateDir: must be set when HOME is not")?;
-        let config =
-            Self { state_dir: std::path::absolute(state_dir)?, log_file, read_only, gateway, service, service_key };
+        let config = Self {
+            state_dir: std::path::absolute(state_dir)?,
+            log_file,
+            log_format,
+            read_only,
+            gateway,
+            service,
+            service_key,
+        };
         if config.vault_socket().as_os_str().len() > MAX_SOCKET_PATH_BYTES {
             bail!("stateDir: {} is too long to hold a Unix socket. Choose a shorter path", config.state_dir.display());
         }

@@ -87,12 +87,8 @@ impl Section {
         })
     }
 
-    /// A leading `~` is the home folder, as no shell has expanded it.
     pub fn path(&mut self, key: &'static str) -> Result<Option<PathBuf>> {
-        Ok(self.text(key)?.map(PathBuf::from).map(|path| match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => path,
-        }))
+        Ok(self.text(key)?.map(PathBuf::from).map(in_home))
     }
 
     pub fn absolute_path(&mut self, key: &'static str) -> Result<Option<PathBuf>> {
@@ -212,5 +208,13 @@ impl Section {
             }
         }
         Ok(())
+    }
+}
+
+/// A leading `~` is the home folder, as no shell has expanded it.
+pub fn in_home(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path,
     }
 }

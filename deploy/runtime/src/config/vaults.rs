@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::link::Link;
 use super::section::{POSITIVE, Section};
+use super::trail::{GitCheckpoint, SyncNudge};
 
 /// One vault with all that applies to it. It serialises as an entry of `vaults`.
 #[derive(Debug, Clone, Serialize)]
@@ -27,6 +28,8 @@ pub struct VaultConfig {
     /// 0 keeps it for ever.
     pub history_retention_days: u64,
     pub history_max_bytes: u64,
+    pub git_checkpoint: GitCheckpoint,
+    pub sync_nudge: SyncNudge,
     pub reconcile_interval_seconds: u64,
     /// 0 never purges.
     pub trash_retention_days: u64,
@@ -54,6 +57,8 @@ impl Default for VaultConfig {
             agent_tasks_folder: "Agent tasks".into(),
             history_retention_days: 90,
             history_max_bytes: 4 << 30,
+            git_checkpoint: GitCheckpoint::default(),
+            sync_nudge: SyncNudge::Switch(false),
             reconcile_interval_seconds: 300,
             trash_retention_days: 30,
             trash_purge_all: false,
@@ -126,6 +131,8 @@ impl VaultConfig {
         config.history_max_bytes = section.integer("historyMaxBytes", self.history_max_bytes, 1..=1 << 50)?;
         config.trash_retention_days =
             section.integer("trashRetentionDays", self.trash_retention_days, 0..=u32::MAX.into())?;
+        config.git_checkpoint = self.git_checkpoint.overlaid(section)?;
+        config.sync_nudge = self.sync_nudge.overlaid(section)?;
         config.trash_purge_all = section.flag("trashPurgeAll", self.trash_purge_all)?;
         config.reconcile_interval_seconds =
             section.integer("reconcileIntervalSeconds", self.reconcile_interval_seconds, 0..=u32::MAX.into())?;

@@ -5,7 +5,7 @@ use vaultgate_proto::Result;
 
 use super::{Journal, PURGE, unusable};
 use crate::changeset::Step;
-use crate::policy::is_in_trash;
+use crate::policy::{CheckedPath, is_in_trash};
 
 const DONE_STEPS: &str = "steps JOIN changes ON id = change AND state = 'done'";
 
@@ -24,7 +24,11 @@ pub struct Record {
 pub struct Fate {
     /// Its last path outside the trash.
     pub path: String,
+    /// By us, for good.
     pub is_deleted: bool,
+    pub in_trash: Option<CheckedPath>,
+    /// It left by other means, since another file of ours has arrived where it should have been.
+    pub is_superseded: bool,
 }
 
 impl Journal {
@@ -81,21 +85,33 @@ impl Journal {
 
     /// Of the file that the change `after` left at `path`.
     pub fn fate(&self, path: &str, mut after: i64) -> Result<Fate> {
+        // Each time that a file came to a path or left it: the change, whether it came, and where it went.
         let sql = format!(
-            "SELECT change, destination FROM {DONE_STEPS} WHERE path = ? AND change > ? AND kind = 'move' ORDER BY change LIMIT 1"
+            "SELECT change, position, before IS NULL, iif(kind = 'move', destination, NULL) FROM {DONE_STEPS}
+                 WHERE path = ?1 AND change >= ?2 AND (kind = 'move' OR (kind = 'put' AND (before IS NULL OR after IS NULL)))
+             UNION ALL SELECT change, position, 1, NULL FROM {DONE_STEPS} WHERE destination = ?1 AND change >= ?2 AND kind = 'move'
+             ORDER BY 1, 2"
         );
-        let (mut now, mut outside_trash) = (path.to_owned(), path.to_owned());
-        while let Some(moved) = self.rows(&sql, params![now, after])?.pop() {
-            (after, now) = moved;
-            if !is_in_trash(&now) {
-                outside_trash.clone_from(&now);
+        let mut fate = Fate { path: path.to_owned(), is_deleted: false, in_trash: None, is_superseded: false };
+        let mut next = Some(path.to_owned());
+        while let Some(now) = next.take() {
+            match is_in_trash(&now) {
+                true => fate.in_trash = CheckedPath::journalled(&now),
+                false => (fate.path, fate.in_trash) = (now.clone(), None),
+            }
+            for (change, _, came, went) in self.rows::<(i64, i64, bool, Option<String>)>(&sql, params![now, after])? {
+                fate.is_superseded |= came && change > after && !fate.is_deleted;
+                match went {
+                    Some(_) if change == after => {}
+                    Some(_) => {
+                        (after, next) = (change, went);
+                        break;
+                    }
+                    None => fate.is_deleted = !came,
+                }
             }
         }
-        let sql = format!(
-            "SELECT after IS NULL FROM {DONE_STEPS} WHERE path = ? AND change >= ? AND kind = 'put' ORDER BY change DESC LIMIT 1"
-        );
-        let is_deleted = is_in_trash(&now) || self.rows(&sql, params![now, after])?.pop() == Some((true,));
-        Ok(Fate { path: outside_trash, is_deleted })
+        Ok(fate)
     }
 
     fn rows<T>(&self, sql: &str, values: impl Params) -> Result<Vec<T>>

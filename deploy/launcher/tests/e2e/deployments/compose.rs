@@ -65,6 +65,9 @@ fn a_home_server() {
     let socket = vault.join("root/run/vaultgate/grpc").metadata().unwrap();
     assert_eq!((socket.mode() & 0o777, socket.gid()), (0o660, 10001));
 
+    let as_root = attempt(&mut project.compose(&["run", "--rm", "--no-deps", "-T", "--user=0", "vault"]));
+    assert!(as_root.unwrap_err().contains("does not run as root"));
+
     run(&mut project.compose(&["down"]));
     project.up();
     assert!(project.client().with_token(&token).call("edit-note", append).unwrap()[1].ends_with("Change: 3"));

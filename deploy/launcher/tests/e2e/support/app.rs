@@ -75,6 +75,14 @@ impl Home {
         self
     }
 
+    /// Puts a script first on the `PATH`.
+    pub fn with_program(self, name: &str, script: &str) -> Self {
+        fs::write(self.path(name), script).unwrap();
+        fs::set_permissions(self.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let path = format!("{}:{}", self.path("").display(), std::env::var("PATH").unwrap());
+        self.with_variable("PATH", path)
+    }
+
     pub fn with_variable(mut self, name: &'static str, value: String) -> Self {
         self.variables.push((name, value));
         self

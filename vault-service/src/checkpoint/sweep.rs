@@ -1,0 +1,112 @@
+//! One look at the work tree, and the commit or the nudge that follows.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use vaultgate_runtime::config::{CheckpointMode, VaultConfig, real_path};
+
+use super::git::Git;
+use crate::policy::is_temporary;
+use crate::store::git_folder;
+use crate::vaults::Folder;
+
+/// What git leaves in its folder while it waits for a person.
+const PAUSES: [(&str, &str); 6] = [
+    ("MERGE_HEAD", "merge"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("BISECT_LOG", "bisect"),
+];
+
+/// A line of `git status --porcelain`.
+struct Changed {
+    is_unstaged: bool,
+    path: Vec<u8>,
+}
+
+pub fn sweep(folder: &Folder, config: &VaultConfig) -> Result<()> {
+    ensure!(folder.store.is_in_place(), "the vault's folder is gone");
+    let git = Git::open(&config.path)?;
+    if changes(&git, config)?.is_empty() {
+        return Ok(());
+    }
+    if config.git_checkpoint.mode == CheckpointMode::NudgeOnly {
+        return folder.store.nudge(config.sync_nudge.sentinel()).context("cannot write the sentinel (syncNudge)");
+    }
+    refuse_filters(&git)?;
+    {
+        // So that no commit holds half of a move.
+        let _no_writer = folder.journal.blocking_lock();
+        let unstaged: Vec<Vec<u8>> =
+            changes(&git, config)?.into_iter().filter(|it| it.is_unstaged).map(|it| it.path).collect();
+        refuse_filters_of(&git, &unstaged)?;
+        // Not `git add`, which would run git in each submodule, with that one's config.
+        git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &unstaged)?;
+    }
+    let count = git.run(&["diff", "--cached", "--name-only", "--no-renames", "--no-ext-diff", "-z"], &[])?.len();
+    if count > 0 {
+        refuse_pauses(config)?;
+        let message = format!("vaultgate checkpoint ({count} path(s))");
+        git.run(&["commit", "--quiet", "--no-verify", "--message", &message], &[])?;
+        tracing::info!("vaults.{}: committed {message}", config.name);
+    }
+    Ok(())
+}
+
+/// What would stop a sweep, found without changing anything.
+pub fn rehearse(config: &VaultConfig) -> Result<()> {
+    let git = Git::open(&config.path)?;
+    changes(&git, config)?;
+    if config.git_checkpoint.mode == CheckpointMode::Commit { refuse_filters(&git) } else { Ok(()) }
+}
+
+fn refuse_pauses(config: &VaultConfig) -> Result<()> {
+    let folder = git_folder(&config.path);
+    match PAUSES.iter().find(|(name, _)| folder.join(name).exists()) {
+        Some((_, work)) => bail!("a {work} is paused in the repository. Finish or abort it"),
+        None => Ok(()),
+    }
+}
+
+fn changes(git: &Git<'_>, config: &VaultConfig) -> Result<Vec<Changed>> {
+    refuse_pauses(config)?;
+    let (root, sentinel) = (real_path(&config.path), real_path(&config.path.join(config.sync_nudge.sentinel())));
+    let status = ["status", "--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty", "-z"];
+    let mut changes = Vec::new();
+    for line in git.run(&status, &[])? {
+        let [index, tree, b' ', path @ ..] = &line[..] else { bail!("git status gave a line of an unknown form") };
+        ensure!(
+            !matches!(&[*index, *tree], [b'U', _] | [_, b'U'] | b"AA" | b"DD"),
+            "the repository has conflicts. Resolve them"
+        );
+        // A final slash marks a repository of its own.
+        let is_ours = is_temporary(&String::from_utf8_lossy(path))
+            || root.join(Path::new(std::ffi::OsStr::from_bytes(path))) == sentinel;
+        if !is_ours && !path.ends_with(b"/") {
+            changes.push(Changed { is_unstaged: *tree != b' ', path: path.to_vec() });
+        }
+    }
+    Ok(changes)
+}
+
+fn refuse_filters(git: &Git<'_>) -> Result<()> {
+    refuse_filters_of(git, &git.run(&["ls-files", "--cached", "--others", "--exclude-standard", "-z"], &[])?)
+}
+
+fn refuse_filters_of(git: &Git<'_>, paths: &[Vec<u8>]) -> Result<()> {
+    let answers = git.run(&["check-attr", "-z", "--stdin", "filter"], paths)?;
+    match answers
+        .chunks(3)
+        .find(|answer| !matches!(answer, [_, _, value] if value == b"unspecified" || value == b"unset"))
+    {
+        Some([path, ..]) => bail!(
+            "'{}' has a git filter, as of git-crypt or LFS. vaultgate runs none, and without it a commit would hold the \
+             plain file, so nothing is committed. Set gitCheckpoint.mode to nudge-only, and let your own tool commit",
+            String::from_utf8_lossy(path)
+        ),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,34 @@
+//! What the service may reach, and the much less that graphify may.
+
+use std::path::Path;
+
+use vaultgate_runtime::config::{CheckpointMode, Config, real_path};
+use vaultgate_runtime::confine::Confinement;
+
+use crate::{graph, store};
+
+/// A child can only narrow its parent's rules, so these include what git and graphify need.
+pub fn of_service(config: &Config, state: &Path, staging: &Path) -> Confinement {
+    let mut confinement =
+        with_graphify(Confinement::of_service(config, state, config.service.listen.as_slice())).owning([staging]);
+    for vault in &config.service.vaults {
+        confinement =
+            if config.read_only { confinement.reading_vault(&vault.path) } else { confinement.owning([&vault.path]) };
+        if vault.git_checkpoint.mode != CheckpointMode::Off {
+            confinement = confinement.running("git").owning([store::git_folder(&vault.path)]);
+        }
+        let sentinel = real_path(&vault.path.join(vault.sync_nudge.sentinel()));
+        confinement =
+            confinement.writing("syncNudge", Some(&*sentinel).filter(|path| !path.starts_with(real_path(&vault.path))));
+    }
+    confinement
+}
+
+/// Each run adds the folder with its graph.
+pub fn of_graphify(config: &Config) -> Confinement {
+    with_graphify(Confinement::new(config)).isolated()
+}
+
+fn with_graphify(confinement: Confinement) -> Confinement {
+    confinement.running("graphify").reading(graph::python_user_base().map(|base| base.join("lib")))
+}
