@@ -13,7 +13,7 @@ trap 'rm -rf "$scratch"' EXIT
 if [ ! -f "$debian" ]; then
     debootstrap --variant=minbase --include=ca-certificates,tzdata trixie "$scratch/debian" >/dev/null
     # The builds install packages as this machine does, so they must trust what it trusts.
-    cp -r /usr/local/share/ca-certificates "$scratch/debian/usr/local/share"
+    cp -R /usr/local/share/ca-certificates "$scratch/debian/usr/local/share"
     chroot "$scratch/debian" sh -c 'update-ca-certificates && apt-get clean'
     tar -cf "$debian.part" -C "$scratch/debian" .
     mv "$debian.part" "$debian"
@@ -39,7 +39,7 @@ fi
 # This machine's Rust, since Debian's is too old. It does not optimise, which would add minutes and test nothing.
 if ! has rust; then
     mkdir "$scratch/rust"
-    cp -r "$(rustc --print sysroot)"/{bin,lib} "$scratch/rust"
+    cp -R "$(rustc --print sysroot)"/{bin,lib} "$scratch/rust"
     cat >"$scratch/rust/Dockerfile" <<'END'
 FROM vaultgate-stand-in/debian
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
@@ -55,7 +55,10 @@ if ! has "rust-warm:$lock"; then
     from=$(has rust-warm && echo rust-warm || echo rust)
     docker build --quiet --network host --file deploy/docker/Dockerfile --target build \
         --build-arg "RUST_IMAGE=vaultgate-stand-in/$from" --tag "vaultgate-stand-in/rust-warm:$lock" .
-    # A source file that is deleted later must not linger there.
-    printf 'FROM vaultgate-stand-in/rust-warm:%s\nRUN rm -r /source\n' "$lock" |
-        docker build --quiet --tag vaultgate-stand-in/rust-warm -
+    # Without the source, or a file that is deleted later would linger there.
+    docker build --quiet --tag vaultgate-stand-in/rust-warm - <<END
+FROM vaultgate-stand-in/rust
+COPY --from=vaultgate-stand-in/rust-warm:$lock /root/.cargo /root/.cargo
+COPY --from=vaultgate-stand-in/rust-warm:$lock /target /target
+END
 fi

@@ -3,10 +3,11 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use vaultgate_runtime::config::{CheckpointMode, Config, VaultConfig};
+use vaultgate_runtime::config::{CheckpointMode, Config, VaultConfig, real_path};
 use vaultgate_runtime::confine::is_root;
 
-use crate::store::{Store, ownership};
+use crate::store::{Store, ownership, sentinel};
+use crate::vaults::state_of;
 use crate::{checkpoint, graph};
 
 /// Our images set this.
@@ -25,10 +26,13 @@ pub fn faults(vault: &VaultConfig, read_only: bool) -> Vec<String> {
             run_as_owner(vault)
         )
     });
-    let sentinel = vault.path.join(vault.sync_nudge.sentinel());
+    let sentinel = sentinel(vault);
     let no_sentinel =
         (!read_only && vault.sync_nudge.is_on() && !sentinel.parent().is_some_and(Path::is_dir)).then(|| {
-            format!("syncNudge: the folder of {} is missing. Create it, or choose another path", sentinel.display())
+            format!(
+                "syncNudge: the folder of {} is missing. Create it and restart, or choose another path",
+                sentinel.display()
+            )
         });
     let no_repository = checkpoint::lacks_repository(vault).filter(|_| !read_only);
     [unwritable, graph::fault(&store), no_sentinel, no_repository].into_iter().flatten().collect()
@@ -53,8 +57,11 @@ pub fn before_start(config: &Config) -> anyhow::Result<()> {
         );
         tracing::warn!("the vault service runs as root. {advice}");
     }
-    let no_repository =
-        config.service.vaults.iter().find_map(checkpoint::lacks_repository).filter(|_| !config.read_only);
+    // One that was served before may be halfway through a restore. Its sweeps fail loudly until it is whole.
+    let is_new = |vault: &&VaultConfig| {
+        !config.read_only && !state_of(&config.state_dir.join("vault"), &real_path(&vault.path)).exists()
+    };
+    let no_repository = config.service.vaults.iter().filter(is_new).find_map(checkpoint::lacks_repository);
     no_repository.map_or_else(|| before_first_start(config), |fault| Err(anyhow::anyhow!(fault)))
 }
 

@@ -15,11 +15,12 @@ pub fn of_service(config: &Config, state: &Path, staging: &Path) -> Confinement 
         confinement =
             if config.read_only { confinement.reading_vault(&vault.path) } else { confinement.owning([&vault.path]) };
         if vault.git_checkpoint.mode != CheckpointMode::Off {
-            confinement = confinement.running("git").owning([store::git_folder(&vault.path)]);
+            confinement = confinement.running("git").owning(store::git_folders(&vault.path));
         }
-        let sentinel = real_path(&vault.path.join(vault.sync_nudge.sentinel()));
-        confinement =
-            confinement.writing("syncNudge", Some(&*sentinel).filter(|path| !path.starts_with(real_path(&vault.path))));
+        let sentinel = real_path(&store::sentinel(vault));
+        let is_used = vault.sync_nudge.is_on() || vault.git_checkpoint.mode == CheckpointMode::NudgeOnly;
+        confinement = confinement
+            .writing("syncNudge", (is_used && !sentinel.starts_with(real_path(&vault.path))).then_some(&sentinel));
     }
     confinement
 }

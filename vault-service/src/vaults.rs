@@ -204,7 +204,7 @@ impl Vaults {
     pub fn survey(&self) -> Vec<VaultStatus> {
         let status = |slot: &Slot| {
             let mut faults = checkup::faults(&slot.config, self.read_only);
-            faults.extend(slot.vault().and_then(|vault| vault.folder.trail.fault.lock().clone()));
+            faults.extend(slot.vault().into_iter().flat_map(|vault| vault.folder.trail.faults()));
             VaultStatus { faults, ..slot.status() }
         };
         self.slots.iter().map(status).collect()

@@ -87,9 +87,14 @@ impl<'a> Git<'a> {
             std::thread::Builder::new().spawn_scoped(scope, feed).and_then(|_| child.wait_with_output())
         })?;
         let complaint = String::from_utf8_lossy(&output.stderr);
+        let hint = if complaint.contains("Permission denied") {
+            ". git is confined to the repository: keep all that it uses there, and restart"
+        } else {
+            ""
+        };
         ensure!(
             output.status.success(),
-            "git {} failed ({}): {:.500}",
+            "git {} failed ({}): {:.500}{hint}",
             arguments.join(" "),
             output.status,
             complaint.trim()

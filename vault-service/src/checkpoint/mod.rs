@@ -28,7 +28,14 @@ const MIN_STALL: Duration = Duration::from_secs(30);
 pub struct Trail {
     /// When the last sweep succeeded, or the first began. `None` if none is to run.
     sound_at: Mutex<Option<Instant>>,
-    pub fault: Mutex<Option<String>>,
+    fault: Mutex<Option<String>>,
+    pub nudge_fault: Mutex<Option<String>>,
+}
+
+impl Trail {
+    pub fn faults(&self) -> impl Iterator<Item = String> + use<> {
+        [&self.fault, &self.nudge_fault].map(|fault| fault.lock().clone()).into_iter().flatten()
+    }
 }
 
 /// Without a repository, either mode would do nothing. An empty folder may only be waiting to be mounted.

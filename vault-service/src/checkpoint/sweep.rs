@@ -8,12 +8,13 @@ use vaultgate_runtime::config::{CheckpointMode, VaultConfig, real_path};
 
 use super::git::Git;
 use crate::policy::is_temporary;
-use crate::store::git_folder;
+use crate::store::{git_folder, nudge, sentinel};
 use crate::vaults::Folder;
 
 /// What git leaves in its folder while it waits for a person.
-const PAUSES: [(&str, &str); 6] = [
+const PAUSES: [(&str, &str); 7] = [
     ("MERGE_HEAD", "merge"),
+    ("SQUASH_MSG", "squashed merge"),
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
     ("CHERRY_PICK_HEAD", "cherry-pick"),
@@ -23,28 +24,33 @@ const PAUSES: [(&str, &str); 6] = [
 
 /// A line of `git status --porcelain`.
 struct Changed {
-    is_unstaged: bool,
+    /// How the work tree differs from the index: a space if it does not, `D` if the file is gone.
+    tree: u8,
     path: Vec<u8>,
 }
 
 pub fn sweep(folder: &Folder, config: &VaultConfig) -> Result<()> {
     ensure!(folder.store.is_in_place(), "the vault's folder is gone");
+    ensure!(git_folder(&config.path).join("HEAD").exists(), "the vault is not a git repository");
     let git = Git::open(&config.path)?;
     if changes(&git, config)?.is_empty() {
         return Ok(());
     }
     if config.git_checkpoint.mode == CheckpointMode::NudgeOnly {
-        return folder.store.nudge(config.sync_nudge.sentinel()).context("cannot write the sentinel (syncNudge)");
+        return nudge(config).context("cannot write the sentinel (syncNudge)");
     }
     refuse_filters(&git)?;
     {
         // So that no commit holds half of a move.
         let _no_writer = folder.journal.blocking_lock();
-        let unstaged: Vec<Vec<u8>> =
-            changes(&git, config)?.into_iter().filter(|it| it.is_unstaged).map(|it| it.path).collect();
-        refuse_filters_of(&git, &unstaged)?;
+        let unstaged = changes(&git, config)?.into_iter().filter(|it| it.tree != b' ').partition(|it| it.tree == b'D');
+        let [gone, present] =
+            <[Vec<Changed>; 2]>::from(unstaged).map(|list| Vec::from_iter(list.into_iter().map(|it| it.path)));
+        refuse_filters_of(&git, &present)?;
+        // Their folder may have become a link, which `--remove` does not look behind.
+        git.run(&["update-index", "--force-remove", "-z", "--stdin"], &gone)?;
         // Not `git add`, which would run git in each submodule, with that one's config.
-        git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &unstaged)?;
+        git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &present)?;
     }
     let count = git.run(&["diff", "--cached", "--name-only", "--no-renames", "--no-ext-diff", "-z"], &[])?.len();
     if count > 0 {
@@ -66,14 +72,14 @@ pub fn rehearse(config: &VaultConfig) -> Result<()> {
 fn refuse_pauses(config: &VaultConfig) -> Result<()> {
     let folder = git_folder(&config.path);
     match PAUSES.iter().find(|(name, _)| folder.join(name).exists()) {
-        Some((_, work)) => bail!("a {work} is paused in the repository. Finish or abort it"),
+        Some((name, work)) => bail!("a {work} is paused in the repository, which has a {name}. Finish or abort it"),
         None => Ok(()),
     }
 }
 
 fn changes(git: &Git<'_>, config: &VaultConfig) -> Result<Vec<Changed>> {
     refuse_pauses(config)?;
-    let (root, sentinel) = (real_path(&config.path), real_path(&config.path.join(config.sync_nudge.sentinel())));
+    let (root, sentinel) = (real_path(&config.path), real_path(&sentinel(config)));
     let status = ["status", "--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty", "-z"];
     let mut changes = Vec::new();
     for line in git.run(&status, &[])? {
@@ -86,7 +92,7 @@ fn changes(git: &Git<'_>, config: &VaultConfig) -> Result<Vec<Changed>> {
         let is_ours = is_temporary(&String::from_utf8_lossy(path))
             || root.join(Path::new(std::ffi::OsStr::from_bytes(path))) == sentinel;
         if !is_ours && !path.ends_with(b"/") {
-            changes.push(Changed { is_unstaged: *tree != b' ', path: path.to_vec() });
+            changes.push(Changed { tree: *tree, path: path.to_vec() });
         }
     }
     Ok(changes)

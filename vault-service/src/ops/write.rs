@@ -11,7 +11,7 @@ use super::page::{BUDGET, start_within};
 use crate::changeset::{Actor, Changeset, Effect, Failure, Journal, Original};
 use crate::markdown::{self, Refusal, Splice, lines};
 use crate::policy::{CheckedPath, Restriction, is_note};
-use crate::store::{Opened, Stamp};
+use crate::store::{Opened, Stamp, nudge, sentinel};
 
 /// How often a call is planned when an editor keeps saving the same file.
 const ATTEMPTS: usize = 5;
@@ -73,14 +73,15 @@ impl Call {
 
     fn nudge(&self) {
         let config = &self.vault.config;
-        if config.sync_nudge.is_on()
-            && let Err(error) = self.store().nudge(config.sync_nudge.sentinel())
-        {
-            tracing::warn!(
-                "vaults.{}: syncNudge: cannot write {}: {error}",
-                config.name,
-                config.sync_nudge.sentinel().display()
-            );
+        if config.sync_nudge.is_on() {
+            let fault = nudge(config).err().map(|error| {
+                format!(
+                    "syncNudge: cannot write {}: {error}. Its folder must be there at start-up",
+                    sentinel(config).display()
+                )
+            });
+            fault.iter().for_each(|fault| tracing::warn!("vaults.{}: {fault}", config.name));
+            *self.vault.folder.trail.nudge_fault.lock() = fault;
         }
     }
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
+use vaultgate_runtime::config::VaultConfig;
 
 use super::Store;
 
@@ -23,6 +24,20 @@ pub fn git_folder(vault: &Path) -> PathBuf {
     vault.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim))
 }
 
+/// A linked work tree keeps its objects in the folder of the main one.
+pub fn git_folders(vault: &Path) -> [PathBuf; 2] {
+    let own = git_folder(vault);
+    [own.join(std::fs::read_to_string(own.join("commondir")).unwrap_or_default().trim()), own]
+}
+
+/// `nudge-only` uses it even when writes do not.
+pub fn sentinel(vault: &VaultConfig) -> PathBuf {
+    vault
+        .sync_nudge
+        .path()
+        .map_or_else(|| git_folder(&vault.path).join("vaultgate-sync.nudge"), |path| vault.path.join(path))
+}
+
 impl Store {
     /// Fails for an empty folder that has taken the place of the one served last, which is how a vault looks while it
     /// is not mounted. `record` remembers that one.
@@ -39,15 +54,13 @@ impl Store {
         }
         Ok(())
     }
+}
 
-    /// Rewrites the sentinel with the time, so that a watcher of mtimes and one of content both notice.
-    pub fn nudge(&self, sentinel: &Path) -> io::Result<()> {
-        let flags =
-            OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file =
-            std::fs::File::from(rustix::fs::openat(&self.root, sentinel, flags, Mode::from_raw_mode(0o666))?);
-        // With a fraction, since two writes may fall in one second.
-        let now = jiff::Timestamp::now();
-        file.write_all(format!("{}.{:06}\n", now.as_second(), now.subsec_microsecond()).as_bytes())
-    }
+/// Rewrites the sentinel with the time, so that a watcher of mtimes and one of content both notice.
+pub fn nudge(vault: &VaultConfig) -> io::Result<()> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut file = std::fs::File::from(rustix::fs::open(sentinel(vault), flags, Mode::from_raw_mode(0o666))?);
+    // With a fraction, since two writes may fall in one second.
+    let now = jiff::Timestamp::now();
+    file.write_all(format!("{}.{:06}\n", now.as_second(), now.subsec_microsecond()).as_bytes())
 }

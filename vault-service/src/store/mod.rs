@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use vaultgate_proto::{Error, ErrorCode, FileInfo, Result};
 
-pub use self::beside::{git_folder, has_files, identity};
+pub use self::beside::{git_folder, git_folders, has_files, identity, nudge, sentinel};
 pub use self::watch::Watcher;
 use crate::policy::{CheckedPath, ScanPath, split};
 

@@ -119,7 +119,7 @@ fn a_folder_that_is_no_repository_is_refused_and_a_missing_git_stops_the_loop() 
 fn a_wedged_git_is_reported_until_it_recovers() {
     let real = String::from_utf8(Command::new("sh").args(["-c", "command -v git"]).output().unwrap().stdout).unwrap();
     let script = format!(
-        "#!/bin/sh\n[ \"$3\" = update-index ] && echo > .git/wedged && read -r _ < .git/wedge\nexec {} \"$@\"\n",
+        "#!/bin/sh\n[ \"$4\" = --add ] && echo > .git/wedged && read -r _ < .git/wedge\nexec {} \"$@\"\n",
         real.trim()
     );
     let home = repository("commit", json!({})).with_program("git", &script);
@@ -150,4 +150,28 @@ fn each_write_and_no_other_call_rewrites_the_sentinel() {
     app.ok("create-note", json!({"filename": "a"}));
     app.process.line_with("syncNudge: cannot write");
     assert!(!app.in_vault(".git").exists());
+}
+
+#[test]
+fn a_linked_work_tree_a_folder_turned_link_and_a_slow_restore_all_work() {
+    let home = repository("commit", json!({"syncNudge": true}));
+    home.write("att/x.md", "");
+    ["add .", "commit -m more", "worktree add ../linked"].into_iter().for_each(|arguments| drop(git(&home, arguments)));
+    fs::rename(home.path("vault"), home.path("main"))
+        .and_then(|()| fs::rename(home.path("linked"), home.path("vault")))
+        .unwrap();
+    home.write(".git", format!("gitdir: {}", home.path("main/.git/worktrees/linked").display()));
+    fs::rename(home.in_vault("att"), home.path("att"))
+        .and_then(|()| std::os::unix::fs::symlink("../att", home.in_vault("att")))
+        .unwrap();
+    let app = home.up();
+    eventually(|| newest(&app) == "vaultgate:vaultgate checkpoint (2 path(s))");
+    app.ok("create-note", json!({"filename": "b"}));
+    assert!(app.path("main/.git/worktrees/linked/vaultgate-sync.nudge").exists());
+
+    fs::rename(app.path("vault"), app.path("old")).unwrap();
+    app.write("a.md", "restored");
+    app.process.line_with("the vault is not a git repository");
+    assert_eq!(app.process.output().matches("so the gateway is stopped").count(), 0);
+    eventually(|| app.client.call("read-note", json!({"filename": "a"})).is_ok_and(|texts| texts[0] == "restored"));
 }

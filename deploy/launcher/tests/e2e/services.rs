@@ -131,10 +131,12 @@ fn health_follows_the_link_and_the_index() {
     assert_eq!(passes(), [[true, false], [false, false]]);
     assert_eq!([probe(&front, "healthz"), probe(&front, "readyz")], ["200 ok", "503 no vault is ready"]);
 
-    let _vault = start(&back, "vault");
+    let mut vault = start(&back, "vault");
     process.line_with("answers again");
     assert_eq!(passes(), [[true, false]; 2]);
     std::fs::create_dir(back.path("late")).unwrap();
+    assert_eq!(vault.wait().code(), Some(75));
+    let _restarted = start(&back, "vault");
     eventually(|| passes() == [[true; 2]; 2]);
     std::fs::remove_file(socket).unwrap();
 }

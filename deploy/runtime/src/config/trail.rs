@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::section::{POSITIVE, Section};
 
-const DEFAULT_SENTINEL: &str = ".git/vaultgate-sync.nudge";
-
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GitCheckpoint {
@@ -75,8 +73,8 @@ impl SyncNudge {
         !matches!(self, Self::Switch(false))
     }
 
-    /// Absolute, or from the vault's root. `nudge-only` uses it even when writes do not.
-    pub fn sentinel(&self) -> &std::path::Path {
-        if let Self::At(path) = self { path } else { DEFAULT_SENTINEL.as_ref() }
+    /// Absolute, or from the vault's root.
+    pub fn path(&self) -> Option<&PathBuf> {
+        if let Self::At(path) = self { Some(path) } else { None }
     }
 }

@@ -72,6 +72,21 @@ fn a_home_server() {
     project.up();
     assert!(project.client().with_token(&token).call("edit-note", append).unwrap()[1].ends_with("Change: 3"));
     assert_eq!(run(&mut project.compose(&["exec", "-T", "gateway", "vaultgate", "user", "list"])), "owner\tfull");
+
+    // Backup and restore, by the commands in docs/compose.md.
+    let (history, accounts) = (home.path("history.tar"), home.path("accounts.tar"));
+    let tar = |arguments: &[&str]| {
+        project.compose(&[&["run", "--rm", "--no-deps", "-T", "--entrypoint", "tar", "vault"], arguments].concat())
+    };
+    run(&mut project.compose(&["stop"]));
+    run(tar(&["-cC", "/state", "vault"]).stdout(fs::File::create(&history).unwrap()));
+    run(project.compose(&["cp", "gateway:/state/gateway", "-"]).stdout(fs::File::create(&accounts).unwrap()));
+    run(&mut project.compose(&["down", "--volumes"]));
+    run(&mut project.compose(&["create", "--no-build"]));
+    run(tar(&["-xC", "/state"]).stdin(fs::File::open(history).unwrap()));
+    run(project.compose(&["cp", "--archive", "-", "gateway:/state"]).stdin(fs::File::open(accounts).unwrap()));
+    project.up();
+    project.client().with_token(&token).call("undo-change", json!({"change": 3})).unwrap();
 }
 
 #[test]
