@@ -1,6 +1,7 @@
 //! Paths by name, and the rules by which a link finds a file. Denied paths are known here and nowhere else, so
 //! that a link to one is never credited to a namesake.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
@@ -144,9 +145,9 @@ impl Resolver<'_> {
         {
             return Some(Resolved { path: &only.path, tied: false });
         }
-        let home = fold(split(source).0);
+        let home = LazyCell::new(|| fold(split(source).0));
         if is_relative(&target) {
-            target = clean_path(&format!("{home}/{target}"))?;
+            target = clean_path(&format!("{}/{target}", *home))?;
         }
         let from_root = target.strip_prefix('/');
         let rank = |named: &Named| match *named.folded == *from_root.unwrap_or(&target) {

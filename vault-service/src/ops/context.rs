@@ -158,7 +158,11 @@ impl Walk<'_> {
     /// Adds a note's neighbours, and returns the linked notes among them.
     fn around(&mut self, note: &Arc<Entry>, distance: u32) -> Vec<Arc<Entry>> {
         let mut next = Vec::new();
-        let mut groups = if self.room < 2 * LINE_WIDTH { Vec::new() } else { self.candidates(note, distance) };
+        let mut groups = if self.room < MAX_SENTENCE_BYTES + name_width(&note.path) + 3 * LINE_WIDTH {
+            Vec::new()
+        } else {
+            self.candidates(note, distance)
+        };
         // By turns, so that each kind gets some of the room.
         while !groups.is_empty() {
             let turn: Vec<Candidate> = groups.iter_mut().filter_map(Iterator::next).collect();
@@ -204,7 +208,11 @@ impl Walk<'_> {
                     true => {
                         group.push((file.clone(), relation, place.map_or_else(str::to_owned, |at| sentence(&text, at))))
                     }
-                    false => self.bundle.left_out += 1,
+                    // To count the rest would mean resolving all of a hub's links.
+                    false => {
+                        self.bundle.left_out += 1;
+                        break;
+                    }
                 }
             }
             group.into_iter()

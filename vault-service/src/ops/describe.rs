@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use vaultgate_proto::{Count, DescribeVaultRequest, Description, FolderSummary, Result};
 use vaultgate_runtime::fold::fold;
 
 use super::page::name_width;
 use super::{Call, daily};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Entry};
 use crate::policy::{is_note, split};
 use crate::search::excerpt;
 
@@ -18,28 +20,45 @@ const FOLDERS_BUDGET: usize = 12_000;
 const MAX_NAMES: usize = 40;
 const MAX_NAME_BYTES: usize = 80;
 const MAX_SUMMARY_BYTES: usize = 160;
+const FILES_PER_TASK: usize = 1000;
+
+/// What some files add up to. Folders are known by the files that can be seen in them, so one that is denied or all
+/// hidden does not show.
+#[derive(Default)]
+struct Tally<'a> {
+    /// Each with its own notes and other files. One may come up more than once.
+    folders: Vec<(&'a str, [u32; 2])>,
+    tags: HashMap<&'a str, u32>,
+    properties: HashMap<&'a str, u32>,
+}
+
+impl<'a> Tally<'a> {
+    fn of(files: &[&'a Arc<Entry>]) -> Self {
+        let mut tally = Self::default();
+        for file in files {
+            let folder = split(&file.path).0;
+            if tally.folders.last().is_none_or(|(last, _)| *last != folder) {
+                tally.folders.push((folder, [0; 2]));
+            }
+            tally.folders.last_mut().into_iter().for_each(|(_, counts)| counts[usize::from(!is_note(&file.path))] += 1);
+            if !file.restriction.quarantined {
+                file.facts.tags.iter().for_each(|tag| *tally.tags.entry(tag).or_default() += 1);
+                file.facts.properties.names().for_each(|name| *tally.properties.entry(name).or_default() += 1);
+            }
+        }
+        tally
+    }
+}
 
 pub fn vault(call: &Call, request: &DescribeVaultRequest) -> Result<Description> {
     call.may_take_long()?;
     let (top, depth) = (call.scope(request.path.as_deref())?, request.depth.unwrap_or(DEFAULT_DEPTH) as usize);
     let daily_notes = daily::describe(call);
     let catalog = call.catalog();
-    // Folders are known by the files that can be seen in them, so one that is denied or all hidden does not show.
-    let (mut direct, mut tags, mut properties) =
-        (Vec::<(&str, [u32; 2])>::new(), HashMap::default(), HashMap::default());
-    for file in catalog.files_in(&top) {
-        let folder = split(&file.path).0;
-        if direct.last().is_none_or(|(last, _)| *last != folder) {
-            direct.push((folder, [0; 2]));
-        }
-        direct.last_mut().into_iter().for_each(|(_, counts)| counts[usize::from(!is_note(&file.path))] += 1);
-        if !file.restriction.quarantined {
-            file.facts.tags.iter().for_each(|tag| *tags.entry(&**tag).or_insert(0) += 1);
-            file.facts.properties.names().for_each(|name| *properties.entry(name).or_insert(0) += 1);
-        }
-    }
+    let files = Vec::from_iter(catalog.files_in(&top));
+    let parts: Vec<Tally<'_>> = files.par_chunks(FILES_PER_TASK).map(Tally::of).collect();
     let mut totals: BTreeMap<(usize, &str), [u32; 2]> = [((0, &*top), [0; 2])].into();
-    for (folder, [notes, others]) in direct {
+    for &(folder, [notes, others]) in parts.iter().flat_map(|part| &part.folders) {
         let ends = folder.match_indices('/').map(|(at, _)| at).chain([folder.len()]).filter(|end| *end > top.len());
         for (level, end) in [top.len()].into_iter().chain(ends).take(depth.saturating_add(1)).enumerate() {
             let total = totals.entry((level, &folder[..end])).or_default();
@@ -62,7 +81,13 @@ pub fn vault(call: &Call, request: &DescribeVaultRequest) -> Result<Description>
     let mut folders: Vec<FolderSummary> = totals.into_iter().map(summarise).take_while(fits).collect();
     folders.sort_by(|one, other| one.path.split('/').cmp(other.path.split('/')));
     let folders_left_out = (count - folders.len()) as u32;
-    Ok(Description { folders, folders_left_out, tags: commonest(tags), properties: commonest(properties), daily_notes })
+    Ok(Description {
+        folders,
+        folders_left_out,
+        tags: commonest(parts.iter().map(|part| &part.tags)),
+        properties: commonest(parts.iter().map(|part| &part.properties)),
+        daily_notes,
+    })
 }
 
 /// From the note that stands for a folder.
@@ -79,7 +104,9 @@ fn summary(catalog: &Catalog, folder: &str) -> Option<String> {
 }
 
 /// Spellings that differ only by case count as one, the commonest.
-fn commonest(spellings: HashMap<&str, u32>) -> Vec<Count> {
+fn commonest<'a>(parts: impl Iterator<Item = &'a HashMap<&'a str, u32>>) -> Vec<Count> {
+    let mut spellings: HashMap<&str, u32> = HashMap::default();
+    parts.flatten().for_each(|(name, notes)| *spellings.entry(name).or_default() += notes);
     let mut spellings = Vec::from_iter(spellings);
     spellings.sort_unstable_by_key(|(name, notes)| (Reverse(*notes), *name));
     let mut names: HashMap<String, (&str, u32)> = HashMap::default();

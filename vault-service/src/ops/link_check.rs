@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use vaultgate_proto::{CheckLinksRequest, LinkCheck, Result, Table};
 
 use super::Call;
@@ -12,6 +13,8 @@ use crate::policy::{is_note, split};
 use crate::search::excerpt;
 
 const DEFAULT_ROWS: u32 = 100;
+/// How many files are checked side by side before the page may be full.
+const BATCH: usize = 256;
 const MAX_TARGET_BYTES: usize = 500;
 
 pub fn check(call: &Call, request: &CheckLinksRequest) -> Result<Table> {
@@ -22,24 +25,18 @@ pub fn check(call: &Call, request: &CheckLinksRequest) -> Result<Table> {
     );
     let catalog = call.catalog();
     let resolver = catalog.file_names.resolver();
-    let files =
-        catalog.get(&scope).into_iter().chain(catalog.files_in(&scope)).filter(|file| call.shows(file.restriction));
-    Ok(match request.kind() {
-        LinkCheck::Broken => {
-            let in_file = |file: &Arc<Entry>| {
-                broken(&catalog, &resolver, file)
-                    .into_iter()
-                    .map(|[link, why]| vec![file.label(), link, why])
-                    .collect::<Vec<_>>()
-            };
-            page.table(files.filter(|file| can_link(&file.path)).flat_map(in_file))
+    let files = Vec::from_iter(catalog.get(&scope).into_iter().chain(catalog.files_in(&scope)));
+    let rows = |file: &&Arc<Entry>| match request.kind() {
+        _ if !call.shows(file.restriction) => Vec::new(),
+        LinkCheck::Broken if can_link(&file.path) => {
+            broken(&catalog, &resolver, file).into_iter().map(|[link, why]| vec![file.label(), link, why]).collect()
         }
-        LinkCheck::Orphans => {
-            let is_orphan =
-                |note: &&Arc<Entry>| is_note(&note.path) && catalog.backlinks(&resolver, note).next().is_none();
-            page.table(files.filter(is_orphan).map(|note| vec![note.label()]))
+        LinkCheck::Orphans if is_note(&file.path) && catalog.backlinks(&resolver, file).next().is_none() => {
+            vec![vec![file.label()]]
         }
-    })
+        _ => Vec::new(),
+    };
+    Ok(page.table(files.chunks(BATCH).flat_map(|batch| batch.par_iter().flat_map_iter(rows).collect::<Vec<_>>())))
 }
 
 /// Each link, and what it lacks. One to a denied or hidden file is taken to be sound.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, Result};
 use vaultgate_runtime::fold::normalize;
 use vaultgate_runtime::text::one_line;
@@ -86,7 +87,7 @@ impl Call {
         &self,
         path: Option<&str>,
         tags: &[String],
-        test: impl Fn(&Entry) -> bool,
+        test: impl Fn(&Entry) -> bool + Sync,
     ) -> Result<Vec<Arc<Entry>>> {
         const MAX_TAGS: usize = 200;
         /// With more candidates than this, a search by tag leaves the async thread.
@@ -106,7 +107,10 @@ impl Call {
                 };
                 rarest.iter().filter(has_all).filter(passes).cloned().collect()
             }
-            None => catalog.get(&scope).into_iter().chain(catalog.files_in(&scope)).filter(passes).cloned().collect(),
+            None => {
+                let files = Vec::from_iter(catalog.get(&scope).into_iter().chain(catalog.files_in(&scope)));
+                files.into_par_iter().with_min_len(MAX_INLINE_NOTES).filter(passes).cloned().collect()
+            }
         })
     }
 

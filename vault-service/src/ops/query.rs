@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use jiff::civil::{Date, DateTime};
+use rayon::prelude::*;
 use vaultgate_proto::{Comparison, Condition, Error, QueryNotesRequest, Result, Table};
 use vaultgate_runtime::fold::fold;
 use vaultgate_runtime::text::timestamp;
@@ -180,7 +181,8 @@ impl<'a> Sort<'a> {
             MTIME => Some(Typed::Number(note.stamp.modified() as f64)),
             _ => with_values(note, &field, |values| values.next().map(Typed::of)),
         };
-        let mut keyed: Vec<(Option<Typed>, usize)> = notes.iter().map(|note| key(note)).zip(0..).collect();
+        let mut keyed: Vec<(Option<Typed>, usize)> =
+            notes.par_iter().with_min_len(1000).enumerate().map(|(index, note)| (key(note), index)).collect();
         let order = |one: &(Option<Typed>, usize), other: &(Option<Typed>, usize)| {
             let by_value = one.0.partial_cmp(&other.0).unwrap_or(Ordering::Equal);
             let is_alike =
