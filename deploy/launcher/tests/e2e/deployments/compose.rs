@@ -100,8 +100,6 @@ fn with_no_domain_and_a_vault_that_is_not_right() {
 
     project.configure("");
     assert!(start().unwrap_err().contains("VAULT_PATH=~/Notes docker compose up"));
-    project.configure(&format!("{env}-misspelt"));
-    assert!(start().unwrap_err().contains("does not exist") && !home.path("vault-misspelt").exists());
     project.configure(&env);
     start().unwrap();
     eventually(|| {
@@ -117,6 +115,10 @@ fn with_no_domain_and_a_vault_that_is_not_right() {
     let anyone = Client::new(&format!("http://localhost:{}/mcp", project.local_port()), None);
     assert!(project.log().contains("  http://localhost:3002/account/setup?token="));
     eventually(|| anyone.post("ping", json!({})).send().is_ok_and(|response| response.status() == 401));
+
+    // Last, since an `up` that fails while it makes the network may leave two.
+    project.configure(&format!("{env}-misspelt"));
+    assert!(start().unwrap_err().contains("does not exist") && !home.path("vault-misspelt").exists());
 }
 
 #[test]
