@@ -84,7 +84,7 @@ fn a_home_server() {
     run(&mut project.compose(&["down", "--volumes"]));
     run(&mut project.compose(&["create", "--no-build"]));
     run(tar(&["-xC", "/state"]).stdin(fs::File::open(history).unwrap()));
-    run(project.compose(&["cp", "--archive", "-", "gateway:/state"]).stdin(fs::File::open(accounts).unwrap()));
+    run(project.compose(&["cp", "-", "gateway:/state"]).stdin(fs::File::open(accounts).unwrap()));
     project.up();
     project.client().with_token(&token).call("undo-change", json!({"change": 3})).unwrap();
 }
