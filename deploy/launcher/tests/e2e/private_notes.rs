@@ -108,6 +108,8 @@ fn no_tool_tells_anything_of_a_hidden_or_denied_note() {
     ];
     for (tool, arguments) in every_call(&app, &values) {
         let answer = format!("{:?}", app.client.call(&tool, arguments.clone()));
+        // An upload URL ends in 43 random characters, which may spell anything.
+        let answer: String = answer.split("/up/").enumerate().map(|(index, part)| &part[43 * index.min(1)..]).collect();
         assert!(!answer.to_lowercase().contains("qq") && !answer.contains("cXF"), "{tool} {arguments}: {answer}");
     }
     assert_eq!(secrets(&app), before);
