@@ -5,6 +5,7 @@ pub mod confine;
 pub mod database;
 pub mod fold;
 pub mod log;
+pub mod memory;
 pub mod process;
 pub mod state;
 pub mod telemetry;

@@ -1,13 +1,13 @@
 //! What the catalog knows of one file, and how it learns that.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::panic::catch_unwind;
 
 use serde::{Deserialize, Serialize};
 use vaultgate_runtime::fold::fold;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Properties, link_key};
+use super::{Links, Properties};
 use crate::markdown::anchors::Anchor;
 use crate::markdown::tasks::TaskMark;
 use crate::markdown::{self, HeadingMarks, Link, Note};
@@ -36,14 +36,11 @@ pub struct Entry {
 pub struct Facts {
     /// A hash of path and content, by which the ranked index knows this version. 0 if the file was not read.
     pub key: u64,
-    /// Distinct targets, unresolved: what they reach depends on the other files.
-    pub links: Box<[Box<str>]>,
+    pub links: Links,
     /// As first written, without `#`.
     pub tags: Box<[Box<str>]>,
     pub headings: HeadingMarks,
     pub trigrams: Trigrams,
-    /// The links that name a heading or a block: the target, which is empty for the note itself, and the subpath.
-    pub deep_links: Box<[(Box<str>, Box<str>)]>,
     pub anchors: Box<[Anchor]>,
     pub properties: Properties,
     pub tasks: Box<[TaskMark]>,
@@ -56,19 +53,21 @@ impl Facts {
     }
 
     /// For a note or a canvas. A note also gives its document for the ranked index; a hidden one, only its marking.
-    pub fn read(path: &str, bytes: &[u8]) -> (Self, Option<Document>) {
+    /// It is `None` if a parser library panics, which must cost one note and not the vault.
+    pub fn read(path: &str, bytes: &[u8]) -> Option<(Self, Option<Document>)> {
+        catch_unwind(|| Self::parse(path, bytes)).ok()
+    }
+
+    fn parse(path: &str, bytes: &[u8]) -> (Self, Option<Document>) {
         let (key, text) = (Self::key_of(path, bytes), markdown::readable(bytes));
         if !is_note(path) {
-            return (Self { key, links: targets(&links_in(path, &text)), ..Self::default() }, None);
+            return (Self { key, links: Links::of(path, links_in(path, &text).iter()), ..Self::default() }, None);
         }
         let marking = Marking::of(path, bytes);
         if marking.as_ref().is_some_and(|marking| marking.restriction.hidden) {
             return (Self { marking, ..Self::default() }, None);
         }
         let note = Note::parse(&text);
-        let deep_links = note.links.iter().chain(&note.inner_links).filter(|link| !link.subpath.is_empty());
-        let deep_links: BTreeSet<_> =
-            deep_links.map(|link| (link.target.as_str().into(), link.subpath.as_str().into())).collect();
         let mut seen = foldhash::HashSet::default();
         let tags: Box<[Box<str>]> =
             note.tags().filter(|tag| tag.len() <= MAX_TAG_BYTES && seen.insert(fold(tag))).map(Into::into).collect();
@@ -76,11 +75,10 @@ impl Facts {
         (
             Self {
                 key,
-                links: targets(&note.links),
+                links: Links::of(path, note.links.iter().chain(&note.inner_links)),
                 tags,
                 headings: HeadingMarks::of(&note),
                 trigrams: Trigrams::of(&fold(&text)),
-                deep_links: deep_links.into_iter().collect(),
                 anchors: note.anchors(),
                 properties: Properties::of(note.frontmatter.as_ref()),
                 tasks: TaskMark::all(&note),
@@ -102,13 +100,6 @@ impl Entry {
         labelled(&self.path, self.restriction)
     }
 
-    /// The targets of its links that have this [`link_key`].
-    pub fn links_named<'a, 'k>(&'a self, key: &'k str) -> impl Iterator<Item = &'a str> + use<'a, 'k> {
-        // They are sorted by key, as a hub note may have thousands.
-        let first = self.facts.links.partition_point(|target| *link_key(target) < *key);
-        self.facts.links[first..].iter().map(|target| &**target).take_while(move |target| link_key(target) == key)
-    }
-
     /// Its key in the ranked index, if it has a document there.
     pub fn document_key(&self) -> Option<u64> {
         (self.facts.key != 0 && is_note(&self.path)).then_some(self.facts.key)
@@ -126,13 +117,6 @@ pub fn can_link(path: &str) -> bool {
 /// The links of a file that [`can_link`], in order.
 pub fn links_in(path: &str, text: &str) -> Vec<Link> {
     if is_note(path) { Note::parse(text).links } else { markdown::canvas::links(text) }
-}
-
-fn targets(links: &[Link]) -> Box<[Box<str>]> {
-    let mut targets: Vec<&str> = links.iter().map(|link| link.target.as_str()).collect();
-    targets.sort_by_cached_key(|target| (link_key(target), *target));
-    targets.dedup();
-    targets.into_iter().map(Into::into).collect()
 }
 
 /// Entries sort by path, so that every set of them is in listing order.

@@ -2,7 +2,6 @@
 //! all end in [`Index::update`].
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::panic::catch_unwind;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -16,9 +15,9 @@ use super::cache::Cache;
 use super::entry::Facts;
 use super::upkeep::Chores;
 use super::{Catalog, Entry, Seen, can_link};
-use crate::changeset::MAX_TEXT_BYTES;
-use crate::policy::{CheckedPath, Gate, ScanPath};
-use crate::search::Ranked;
+use crate::changeset::{Image, MAX_TEXT_BYTES};
+use crate::policy::{CheckedPath, Gate, ScanPath, is_in_trash};
+use crate::search::{Document, Ranked};
 use crate::store::{Kind, Stamp, Store, Watcher};
 
 /// How much text is read before it is indexed and let go.
@@ -41,6 +40,18 @@ pub struct Index {
 pub struct Progress {
     pub done: AtomicU64,
     pub total: AtomicU64,
+}
+
+/// The facts of texts that are being written, by key. They are worked out while the commit waits for the disk.
+#[derive(Default)]
+pub struct Foreseen(foldhash::HashMap<u64, (Facts, Option<Document>)>);
+
+impl Foreseen {
+    pub fn of(files: &[(CheckedPath, Image)]) -> Self {
+        let readable = files.par_iter().filter(|(path, _)| can_link(path) && !is_in_trash(path));
+        let read = readable.filter_map(|(path, image)| Facts::read(path, image.in_memory()?));
+        Self(read.map(|read| (read.0.key, read)).collect())
+    }
 }
 
 impl Index {
@@ -85,7 +96,7 @@ impl Index {
             bytes += if can_link(&path) { size } else { 0 };
             batch.push(path);
             if bytes >= BATCH_BYTES || remaining.peek().is_none() {
-                self.update(&batch);
+                self.update(&batch, &Foreseen::default());
                 if self.ranked.is_backed_up() {
                     self.flush();
                 }
@@ -114,9 +125,9 @@ impl Index {
     }
 
     /// Looks at each path and publishes what is there, all in one step.
-    pub fn update(&self, paths: &[ScanPath]) {
+    pub fn update(&self, paths: &[ScanPath], foreseen: &Foreseen) {
         let _alone = self.updating.lock();
-        let seen: Vec<Seen> = paths.par_iter().map(|path| self.look(path)).collect();
+        let seen: Vec<Seen> = paths.par_iter().map(|path| self.look(path, foreseen)).collect();
 
         let mut catalog = self.catalog.write();
         let replaced: Vec<_> = paths.iter().zip(seen).filter_map(|(path, seen)| catalog.set(path, seen)).collect();
@@ -128,9 +139,9 @@ impl Index {
         self.chores.changed();
     }
 
-    fn look(&self, path: &ScanPath) -> Seen {
+    fn look(&self, path: &ScanPath, foreseen: &Foreseen) -> Seen {
         let admitted = self.gate.admit(path);
-        let read = admitted.as_ref().filter(|path| can_link(path)).map(|path| self.read(path));
+        let read = admitted.as_ref().filter(|path| can_link(path)).map(|path| self.read(path, foreseen));
         let failure = match read {
             Some(Ok(entry)) => return Seen::File(entry),
             Some(Err(error)) => Some(error),
@@ -151,21 +162,25 @@ impl Index {
         }
     }
 
-    fn read(&self, path: &CheckedPath) -> Result<Arc<Entry>> {
+    fn read(&self, path: &CheckedPath, foreseen: &Foreseen) -> Result<Arc<Entry>> {
         let file = self.store.open(path)?;
         let bytes = file.read(MAX_TEXT_BYTES)?;
-        let known = self.catalog().get(path).cloned();
-        let facts = match known.filter(|known| known.facts.key == Facts::key_of(path, &bytes)) {
+        let (key, known) = (Facts::key_of(path, &bytes), self.catalog().get(path).cloned());
+        let facts = match known.filter(|known| known.facts.key == key) {
             Some(known) => known.facts.clone(),
             None => {
-                // A fault in a parser library must cost one note, not the vault.
-                let read = catch_unwind(|| Facts::read(path, &bytes));
-                let (facts, document) = read.map_err(|_| Error::internal("its Markdown cannot be parsed"))?;
+                let read = foreseen.0.get(&key).cloned().or_else(|| Facts::read(path, &bytes));
+                let (facts, document) = read.ok_or_else(|| Error::internal("its Markdown cannot be parsed"))?;
                 document.into_iter().for_each(|document| self.ranked.add(document));
                 facts
             }
         };
         Ok(Arc::new(Entry::new(&self.gate, path.clone(), file.stamp, file.birth().time, facts)))
+    }
+
+    /// In steps, between which updates get their turn.
+    pub fn find_link_faults(&self) {
+        while self.catalog().find_some_faults() {}
     }
 
     pub(super) fn flush(&self) {

@@ -5,8 +5,11 @@
 mod cache;
 mod embeds;
 mod entry;
+mod faults;
 mod index;
+mod links;
 mod names;
+mod postings;
 mod properties;
 #[cfg(test)]
 mod tests;
@@ -17,33 +20,38 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use vaultgate_runtime::fold::fold;
 
 pub use self::embeds::inherited;
-pub use self::entry::{Entry, can_link, labelled, links_in};
-pub use self::index::{Index, Progress};
-pub use self::names::{Names, Resolver, is_relative, link_key};
+pub use self::entry::{Entry, Facts, can_link, labelled, links_in};
+pub use self::faults::{Fault, Lack};
+pub use self::index::{Foreseen, Index, Progress};
+pub use self::links::{KnownLink, LinkKey, Links};
+pub use self::names::{Names, Resolver, is_relative};
+use self::postings::{Entries, Id, Listed, Postings};
 pub use self::properties::Properties;
 use crate::markdown::tags::with_parents;
 use crate::policy::{CheckedPath, ScanPath, is_note, split};
 
 #[derive(Default)]
 pub struct Catalog {
-    files: BTreeMap<CheckedPath, Arc<Entry>>,
+    entries: Entries,
+    files: BTreeMap<CheckedPath, Id>,
     /// The hidden files. No listing, count or index has them.
-    withheld: HashMap<CheckedPath, Arc<Entry>>,
+    withheld: HashMap<CheckedPath, Id>,
     /// These two hold denied and hidden paths as well.
     pub file_names: Names,
     pub folder_names: Names,
-    /// By [`link_key`].
-    linkers: Postings,
+    linkers: Postings<LinkKey>,
     /// By folded tag, and by each tag that it is nested in.
-    tagged: Postings,
-    documents: HashMap<u64, Arc<Entry>>,
-    /// The notes with `ai-access`, by the [`link_key`] of what they embed.
-    embedders: Postings,
+    tagged: Postings<Box<str>>,
+    documents: HashMap<u64, Id>,
+    /// The notes with `ai-access`, by what they embed.
+    embedders: Postings<LinkKey>,
     /// The keys of the attachments whose restriction may be out of date.
-    unsettled_names: BTreeSet<String>,
+    unsettled_names: BTreeSet<LinkKey>,
+    faults: Mutex<faults::Faults>,
 }
 
 /// What is at a path.
@@ -56,12 +64,16 @@ enum Seen {
 
 impl Catalog {
     pub fn get(&self, path: &str) -> Option<&Arc<Entry>> {
-        self.files.get(path)
+        self.files.get(path).map(|id| self.entry(id))
+    }
+
+    fn entry(&self, id: &Id) -> &Arc<Entry> {
+        &self.entries[*id as usize]
     }
 
     /// Also a hidden file. It is for deciding what to refuse, never for an answer.
     pub fn known(&self, path: &str) -> Option<&Arc<Entry>> {
-        self.get(path).or_else(|| self.withheld.get(path))
+        self.get(path).or_else(|| self.withheld.get(path).map(|id| self.entry(id)))
     }
 
     /// Whether any file is denied or hidden.
@@ -83,7 +95,7 @@ impl Catalog {
         let (start, end) = names::span_beneath(folder);
         self.files
             .range::<str, _>((Bound::Included(start.as_str()), end.as_ref().map(String::as_str)))
-            .map(|(_, entry)| entry)
+            .map(|(_, id)| self.entry(id))
     }
 
     pub fn notes_in(&self, folder: &str) -> impl Iterator<Item = &Arc<Entry>> + use<'_> {
@@ -95,118 +107,100 @@ impl Catalog {
         /// Subfolders lie between them in the order of paths, and may be large.
         const MAX_PASSED: usize = 1000;
         let (start, end) = names::span_beneath(split(path).0);
-        let is_beside = |(other, _): &(&CheckedPath, &Arc<Entry>)| is_note(other) && split(other).0 == split(path).0;
+        let is_beside = |(other, _): &(&CheckedPath, &Id)| is_note(other) && split(other).0 == split(path).0;
         let before = self.files.range::<str, _>((Bound::Included(start.as_str()), Bound::Excluded(path))).rev();
         let after = self.files.range::<str, _>((Bound::Excluded(path), end.as_ref().map(String::as_str)));
         let mut near: Vec<_> = before.take(MAX_PASSED).filter(is_beside).take(count / 2).collect();
         near.reverse();
         near.extend(after.take(MAX_PASSED).filter(is_beside).take(count - near.len()));
-        near.into_iter().map(|(_, entry)| entry).collect()
+        near.into_iter().map(|(_, id)| self.entry(id)).collect()
     }
 
-    /// The files with a link that could reach a file named like `path`.
-    pub fn linkers(&self, path: &str) -> &BTreeSet<Arc<Entry>> {
-        self.linkers.get(&link_key(path))
+    /// The files with a link that has this key.
+    pub fn linkers(&self, key: LinkKey) -> Listed<'_> {
+        self.linkers.get(&key, &self.entries)
     }
 
-    /// The other files with a link that reaches `file`, each with that link's target.
+    /// The other files with a link that reaches `file`, each with the first such link.
     pub fn backlinks<'a>(
         &'a self,
         resolver: &'a Resolver<'_>,
         file: &'a Entry,
-    ) -> impl Iterator<Item = (&'a Arc<Entry>, &'a str)> {
-        let key = link_key(&file.path);
-        self.linkers.get(&key).iter().filter(|linker| linker.path != file.path).filter_map(move |linker| {
-            let reaches =
-                |target: &&str| resolver.resolve(target, &linker.path).is_some_and(|it| it.path == &*file.path);
-            Some((linker, linker.links_named(&key).find(reaches)?))
+    ) -> impl Iterator<Item = (&'a Arc<Entry>, KnownLink<'a>)> {
+        let key = LinkKey::of(&file.path);
+        self.linkers(key).iter().filter(|linker| linker.path != file.path).filter_map(move |linker| {
+            let reaches = |link: &KnownLink<'_>| {
+                resolver.resolve(link.target, &linker.path).is_some_and(|it| it.path == &*file.path)
+            };
+            Some((linker, linker.facts.links.with_key(key).filter(reaches).min_by_key(|link| link.position)?))
         })
     }
 
     /// The notes with this tag or one nested in it.
-    pub fn tagged(&self, tag: &str) -> &BTreeSet<Arc<Entry>> {
-        self.tagged.get(&fold(tag.trim().trim_start_matches('#')))
+    pub fn tagged(&self, tag: &str) -> Listed<'_> {
+        self.tagged.get(fold(tag.trim().trim_start_matches('#')).as_str(), &self.entries)
     }
 
     /// The note whose current version has this key in the ranked index.
     pub fn document(&self, key: u64) -> Option<&Arc<Entry>> {
-        self.documents.get(&key)
+        self.documents.get(&key).map(|id| self.entry(id))
     }
 
     /// Returns the entry that was at `path`.
     fn set(&mut self, path: &ScanPath, seen: Seen) -> Option<Arc<Entry>> {
-        let old = self.take(path);
-        match seen {
-            Seen::Folder => self.folder_names.insert(path),
-            _ => self.folder_names.remove(path),
+        self.folder_names.set(path, matches!(seen, Seen::Folder));
+        self.file_names.set(path, matches!(seen, Seen::File(_) | Seen::DeniedFile));
+        let old = self.replace(path, if let Seen::File(entry) = seen { Some(entry) } else { None });
+        if !is_note(path) && !self.embedders.is_empty() {
+            self.unsettled_names.insert(LinkKey::of(path));
         }
-        match seen {
-            Seen::File(_) | Seen::DeniedFile => self.file_names.insert(path),
-            _ => self.file_names.remove(path),
-        }
-        let new = if let Seen::File(entry) = seen { Some(entry) } else { None };
-        for (note, act) in [(&old, Postings::remove as Posting), (&new, Postings::insert)] {
-            let Some((note, marking)) = note.as_ref().and_then(|note| Some((note, note.facts.marking.as_ref()?)))
-            else {
-                continue;
-            };
-            for key in marking.embeds.iter().map(|target| link_key(target)) {
-                act(&mut self.embedders, &key, note);
-                self.unsettled_names.insert(key);
-            }
-        }
-        if !is_note(path) && !self.embedders.0.is_empty() {
-            self.unsettled_names.insert(link_key(path));
-        }
-        new.into_iter().for_each(|entry| self.put(entry));
         old
     }
 
-    fn take(&mut self, path: &str) -> Option<Arc<Entry>> {
-        let Some(old) = self.files.remove(path) else { return self.withheld.remove(path) };
-        self.post(&old, Postings::remove);
-        self.documents.remove(&old.facts.key);
-        Some(old)
-    }
-
-    fn put(&mut self, entry: Arc<Entry>) {
-        if entry.restriction.hidden {
-            self.withheld.insert(entry.path.clone(), entry);
-        } else {
-            self.post(&entry, Postings::insert);
-            self.documents.extend(entry.document_key().map(|key| (key, entry.clone())));
-            self.files.insert(entry.path.clone(), entry);
+    fn replace(&mut self, path: &str, new: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
+        self.faults.get_mut().stale.insert(LinkKey::of(path));
+        let known = self.files.remove(path).or_else(|| self.withheld.remove(path));
+        let old = known.map(|id| self.entry(&id).clone());
+        let id = known.or_else(|| Some(self.entries.insert(new.clone()?) as Id))?;
+        self.post(id, old.as_deref(), new.as_deref());
+        match new {
+            Some(new) => {
+                let path = new.path.clone();
+                if new.restriction.hidden {
+                    self.withheld.insert(path, id)
+                } else {
+                    self.files.insert(path, id)
+                };
+                self.entries[id as usize] = new;
+            }
+            None => drop(self.entries.remove(id as usize)),
         }
+        old
     }
 
-    fn post(&mut self, entry: &Arc<Entry>, act: Posting) {
-        for target in &entry.facts.links {
-            act(&mut self.linkers, &link_key(target), entry);
+    /// Moves a file between the lists, as far as its two versions differ.
+    fn post(&mut self, id: Id, old: Option<&Entry>, new: Option<&Entry>) {
+        for (note, is_listed) in [(old, false), (new, true)] {
+            let embeds = note.iter().flat_map(|note| &note.facts.marking).flat_map(|marking| &marking.embeds);
+            for key in embeds.map(|target| LinkKey::of(target)) {
+                self.embedders.set(key, id, is_listed, &self.entries);
+                self.unsettled_names.insert(key);
+            }
         }
-        for tag in &entry.facts.tags {
-            with_parents(&fold(tag)).for_each(|tag| act(&mut self.tagged, tag, entry));
+        let [old, new] = [old, new].map(|file| file.filter(|file| !file.restriction.hidden));
+        old.and_then(Entry::document_key).map(|key| self.documents.remove(&key));
+        self.documents.extend(new.and_then(Entry::document_key).map(|key| (key, id)));
+
+        let nothing = Facts::default();
+        let [old, new] = [old, new].map(|file| file.map_or(&nothing, |file| &file.facts));
+        for key in old.links.keys_unlike(&new.links).chain(new.links.keys_unlike(&old.links)) {
+            self.linkers.set(key, id, new.links.with_key(key).next().is_some(), &self.entries);
+            self.faults.get_mut().stale.insert(key);
         }
-    }
-}
-
-type Posting = fn(&mut Postings, &str, &Arc<Entry>);
-
-#[derive(Default)]
-struct Postings(HashMap<Box<str>, BTreeSet<Arc<Entry>>>);
-
-impl Postings {
-    fn get(&self, key: &str) -> &BTreeSet<Arc<Entry>> {
-        static NONE: BTreeSet<Arc<Entry>> = BTreeSet::new();
-        self.0.get(key).unwrap_or(&NONE)
-    }
-
-    fn insert(&mut self, key: &str, entry: &Arc<Entry>) {
-        self.0.entry(key.into()).or_default().insert(entry.clone());
-    }
-
-    fn remove(&mut self, key: &str, entry: &Arc<Entry>) {
-        if self.0.get_mut(key).is_some_and(|entries| entries.remove(entry) && entries.is_empty()) {
-            self.0.remove(key);
+        for (tags, is_listed) in [(&old.tags, false), (&new.tags, true)].into_iter().filter(|_| old.tags != new.tags) {
+            for tag in tags {
+                with_parents(&fold(tag)).for_each(|tag| self.tagged.set(tag.into(), id, is_listed, &self.entries));
+            }
         }
     }
 }

@@ -9,13 +9,14 @@ use foldhash::{HashMap, HashSet};
 use vaultgate_runtime::config::clean_path;
 use vaultgate_runtime::fold::fold;
 
-use crate::policy::{CheckedPath, ScanPath, is_within, split};
+use super::LinkKey;
+use crate::policy::{CheckedPath, ScanPath, split};
 
 #[derive(Default)]
 pub struct Names {
     paths: BTreeSet<ScanPath>,
-    /// By folded last segment.
-    by_name: HashMap<Box<str>, Vec<Named>>,
+    /// Sorted by folded path, since a vault may have an `index.md` in each of a thousand folders.
+    by_key: HashMap<LinkKey, Vec<Named>>,
 }
 
 struct Named {
@@ -38,10 +39,6 @@ pub struct Resolved<'a> {
 }
 
 impl Named {
-    fn new(path: &ScanPath) -> Self {
-        Self { path: path.clone(), folded: fold(path).into() }
-    }
-
     fn name(&self) -> &str {
         split(&self.folded).1
     }
@@ -53,22 +50,17 @@ impl Named {
 }
 
 impl Names {
-    pub fn insert(&mut self, path: &ScanPath) {
-        if self.paths.insert(path.clone()) {
-            let named = Named::new(path);
-            self.by_name.entry(named.name().into()).or_insert_with(|| Vec::with_capacity(1)).push(named);
+    pub fn set(&mut self, path: &ScanPath, is_there: bool) {
+        if !(if is_there { self.paths.insert(path.clone()) } else { self.paths.remove(path) }) {
+            return;
         }
-    }
-
-    pub fn remove(&mut self, path: &str) {
-        if self.paths.remove(path) {
-            let name = fold(split(path).1);
-            let namesakes = self.by_name.get_mut(name.as_str());
-            if namesakes
-                .is_some_and(|all| all.extract_if(.., |named| *named.path == *path).count() > 0 && all.is_empty())
-            {
-                self.by_name.remove(name.as_str());
-            }
+        let folded = fold(path);
+        let key = LinkKey::of_folded(&folded);
+        let namesakes = self.by_key.entry(key).or_insert_with(|| Vec::with_capacity(1));
+        match namesakes.binary_search_by_key(&(&*folded, path), |named| (&named.folded, &named.path)) {
+            Err(place) => namesakes.insert(place, Named { path: path.clone(), folded: folded.into() }),
+            Ok(_) if namesakes.len() == 1 => drop(self.by_key.remove(&key)),
+            Ok(place) => drop(namesakes.remove(place)),
         }
     }
 
@@ -84,16 +76,16 @@ impl Names {
     /// The paths that differ from `path` at most by case and normalisation.
     pub fn spelt_like(&self, path: &str) -> impl Iterator<Item = &ScanPath> {
         let folded = fold(path);
-        self.namesakes(split(&folded).1).filter(move |named| *named.folded == folded).map(|named| &named.path)
+        let alike = starting_with(self.namesakes(LinkKey::of_folded(&folded)), &folded);
+        alike.iter().take_while(move |named| *named.folded == folded).map(|named| &named.path)
     }
 
-    /// The paths whose folded last segment is `name`.
-    pub fn named(&self, name: &str) -> impl Iterator<Item = &ScanPath> + use<'_> {
-        self.namesakes(name).map(|named| &named.path)
+    pub fn with_key(&self, key: LinkKey) -> impl Iterator<Item = &ScanPath> {
+        self.namesakes(key).iter().map(|named| &named.path)
     }
 
-    fn namesakes(&self, name: &str) -> impl Iterator<Item = &Named> + use<'_> {
-        self.by_name.get(name).into_iter().flatten()
+    fn namesakes(&self, key: LinkKey) -> &[Named] {
+        self.by_key.get(&key).map_or(&[], Vec::as_slice)
     }
 
     pub fn count(&self) -> usize {
@@ -112,7 +104,7 @@ impl Names {
         let mut resolver = Resolver { names: self, gone: gone.into_iter().collect(), added: Self::default() };
         for path in added.into_iter().filter_map(CheckedPath::scan_path) {
             if !self.contains(&path) || resolver.gone.contains(&*path) {
-                resolver.added.insert(&path);
+                resolver.added.set(&path, true);
             }
         }
         resolver
@@ -129,57 +121,59 @@ pub fn span_beneath(folder: &str) -> (String, Bound<String>) {
     }
 }
 
-/// What a file shares with every link that could reach it.
-pub fn link_key(path_or_target: &str) -> String {
-    let mut key = fold(split(path_or_target).1);
-    key.truncate(key.trim_end_matches(".md").len());
-    key
+fn starting_with<'a>(sorted: &'a [Named], start: &str) -> &'a [Named] {
+    let rest = &sorted[sorted.partition_point(|named| *named.folded < *start)..];
+    &rest[..rest.partition_point(|named| named.folded.starts_with(start))]
 }
 
 impl Resolver<'_> {
     /// The file that a link to `target` in the file `source` reaches.
     pub fn resolve(&self, target: &str, source: &str) -> Option<Resolved<'_>> {
-        let (mut target, candidates) = self.candidates(target, |path| !self.gone.contains(path));
-        if let [only] = candidates[..]
-            && !target.contains('/')
-        {
-            return Some(Resolved { path: &only.path, tied: false });
-        }
+        let (mut target, [old, new]) = self.candidates(target, |path| !self.gone.contains(path));
         let home = LazyCell::new(|| fold(split(source).0));
         if is_relative(&target) {
             target = clean_path(&format!("{}/{target}", *home))?;
         }
-        let from_root = target.strip_prefix('/');
-        let rank = |named: &Named| match *named.folded == *from_root.unwrap_or(&target) {
-            true => Some((0, 0)),
-            false if from_root.is_some() || !named.ends_with(&target) => None,
-            false => Some((if is_within(&named.folded, &home) { 1 } else { 2 }, named.path.chars().count())),
+        // The files whose path starts so, and to which `rank` gives the least.
+        let best = |start: &str, rank: &dyn Fn(&Named) -> Option<usize>| {
+            let remaining = starting_with(old, start).iter().filter(|named| !self.gone.contains(&*named.path));
+            let ranked = remaining
+                .chain(starting_with(new, start))
+                .filter_map(|named| Some((rank(named)?, &*named.path, false)));
+            let (_, path, tied) = ranked.reduce(|one, other| match one.0 == other.0 {
+                true => (one.0, one.1.min(other.1), true),
+                false => one.min(other),
+            })?;
+            Some(Resolved { path, tied })
         };
-        let ranked: Vec<_> = candidates.iter().filter_map(|named| Some((rank(named)?, &*named.path))).collect();
-        let &(best, path) = ranked.iter().min()?;
-        Some(Resolved { path, tied: ranked.iter().filter(|(rank, _)| *rank == best).count() > 1 })
+        let from_root = target.strip_prefix('/');
+        let whole = from_root.unwrap_or(&target);
+        let exact = best(whole, &|named| (*named.folded == *whole).then_some(0));
+        if exact.is_some() || from_root.is_some() {
+            return exact;
+        }
+        let length = |named: &Named| named.ends_with(&target).then(|| named.path.chars().count());
+        let near = (old.len() + new.len() > 1).then(|| best(&format!("{}/", *home), &length));
+        near.flatten().or_else(|| best("", &length))
     }
 
     /// Every file that `visible` accepts and whose path ends with the target's segments.
     pub fn ending_with(&self, target: &str, visible: impl Fn(&str) -> bool) -> Vec<&str> {
-        let (target, candidates) = self.candidates(target, visible);
-        candidates.into_iter().filter(|named| named.ends_with(&target)).map(|named| &*named.path).collect()
+        let (target, candidates) = self.candidates(target, &visible);
+        let fitting = candidates.into_iter().flatten().filter(|named| named.ends_with(&target));
+        fitting.map(|named| &*named.path).filter(|path| visible(path)).collect()
     }
 
-    /// The folded target with its extension, and the files of that name.
-    fn candidates(&self, target: &str, counts: impl Fn(&str) -> bool) -> (String, Vec<&Named>) {
-        let named = |target: &str| {
-            let name = split(target).1;
-            let remaining = self.names.namesakes(name).filter(|named| counts(&named.path));
-            remaining.chain(self.added.namesakes(name)).collect::<Vec<_>>()
-        };
+    /// The folded target with its extension, and the files that have its key: those that are there, and those to come.
+    fn candidates(&self, target: &str, counts: impl Fn(&str) -> bool) -> (String, [&[Named]; 2]) {
         let mut target = fold(target);
-        let mut candidates = if split(&target).1.contains('.') { named(&target) } else { Vec::new() };
-        if candidates.is_empty() {
+        let (name, key) = (split(&target).1, LinkKey::of_folded(&target));
+        let [old, new] = [self.names, &self.added].map(|names| names.namesakes(key));
+        let mut present = old.iter().filter(|named| counts(&named.path)).chain(new);
+        if !name.contains('.') || !present.any(|named| named.name() == name) {
             target.push_str(".md");
-            candidates = named(&target);
         }
-        (target, candidates)
+        (target, [old, new])
     }
 }
 

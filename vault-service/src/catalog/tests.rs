@@ -8,7 +8,20 @@ use crate::search::exact::Needle;
 use crate::search::{Query, rank};
 use crate::testing::{Scratch, all_beneath, denying, seeded};
 
-const WORDS: [&str; 8] = ["apple ", "Äpfel\n", "東京", "#Tag/sub ", "[[a]] ", "[x](../d/b.md) ", "PEAR ", "e\u{301}"];
+const WORDS: [&str; 12] = [
+    "\n# H\n",
+    "[[b#H]] ",
+    "[[#H]] ",
+    "[[c]] ",
+    "apple ",
+    "Äpfel\n",
+    "東京",
+    "#Tag/sub ",
+    "[[a]] ",
+    "[x](../d/b.md) ",
+    "PEAR ",
+    "e\u{301}",
+];
 const PATHS: [&str; 7] = ["a.md", "b.md", "d/a.md", "d/b.md", "d/e/c.md", "d/pic.png", "secret/a.md"];
 
 /// All that an index can be asked.
@@ -20,8 +33,12 @@ fn answers(index: &Index) -> String {
     let catalog = index.catalog();
     let files: Vec<_> = catalog.files_in("").collect();
     let names: Vec<_> = catalog.file_names.beneath("").chain(catalog.folder_names.beneath("")).collect();
-    let postings = [catalog.linkers("a.md"), catalog.linkers("b.md"), catalog.tagged("tag")];
-    format!("{files:#?} {names:?} {postings:#?} {ranked:?} {}", catalog.documents.len())
+    let postings = [catalog.linkers(LinkKey::of("a")), catalog.linkers(LinkKey::of("b")), catalog.tagged("tag")];
+    let postings = postings.map(|files| Vec::from_iter(files.iter()));
+    let faults =
+        [Fault::BrokenLink, Fault::Orphan].map(|fault| Vec::from_iter(catalog.faulty(fault, "").map(|it| &it.path)));
+    let sizes = (catalog.documents.len(), catalog.entries.len());
+    format!("{files:#?} {names:?} {postings:#?} {faults:?} {ranked:?} {sizes:?}")
 }
 
 #[derive(Debug, Clone)]
@@ -80,6 +97,7 @@ proptest! {
             }
             index.refresh(touched.iter().filter_map(|path| ScanPath::new(path)).collect(), &Progress::default());
             index.ranked.parts().unwrap();
+            index.find_link_faults();
         }
         prop_assert_eq!(answers(&index), answers(&scratch.index("rebuilt", &["secret"])));
     }
@@ -161,7 +179,7 @@ fn a_denied_note_is_in_no_index_even_if_it_once_was() {
     index.save();
 
     let catalog = index.catalog();
-    assert_eq!((catalog.file_count(), catalog.linkers("a.md").len(), catalog.tagged("tag").len()), (1, 0, 0));
+    assert_eq!((catalog.file_count(), catalog.linkers(LinkKey::of("a")).len(), catalog.tagged("tag").len()), (1, 0, 0));
     assert_eq!(index.ranked.parts().unwrap().iter().flat_map(|part| &part.keys).flatten().count(), 1);
     assert_eq!(catalog.file_names.resolver().resolve("b", "a.md").unwrap().path, "secret/b.md");
     assert!(!fs::read(scratch.state.join("cache/catalog")).unwrap().windows(6).any(|bytes| bytes == b"secret"));
@@ -184,7 +202,7 @@ fn links_resolve_in_obsidians_order() {
         "p.png.md",
         "Cafe\u{301}.md",
     ];
-    paths.iter().for_each(|path| names.insert(&ScanPath::new(path).unwrap()));
+    paths.iter().for_each(|path| names.set(&ScanPath::new(path).unwrap(), true));
     for (target, source, expected) in [
         ("index", "a/s.md", "Index.md"),
         ("./Index", "a/s.md", "a/Index.md"),

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use vaultgate_runtime::memory;
+
 use super::{Index, Progress};
 use crate::policy::ScanPath;
 
@@ -130,6 +132,8 @@ impl Index {
     }
 
     fn do_chores(&self, reconcile_interval: Option<Duration>) -> ! {
+        self.find_link_faults();
+        release_memory();
         let (mut reconciled, mut may_save_at) = (Instant::now(), Instant::now());
         loop {
             let intervals = [reconcile_interval, self.watcher.has_gaps().then_some(POLL_INTERVAL)];
@@ -140,12 +144,14 @@ impl Index {
             if has_come(due.flush) {
                 due.flush = None;
                 drop(due);
+                self.find_link_faults();
                 if has_come(Some(may_save_at)) {
                     self.save();
                     may_save_at = Instant::now() + SAVE_INTERVAL;
                 } else {
                     self.flush();
                 }
+                release_memory();
             } else if has_come(save_at) {
                 due.flush = save_at;
             } else if has_come(reconcile_at) {
@@ -159,4 +165,10 @@ impl Index {
             }
         }
     }
+}
+
+/// Each thread has a heap of its own.
+fn release_memory() {
+    rayon::broadcast(|_| memory::release());
+    memory::release();
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
-use super::step::{Put, Step, prune, sync_folders};
+use super::step::{Put, Step, prune, side_by_side, sync_folders};
 use super::{Actor, Changeset, Image, Journal, recovery};
 use crate::policy::CheckedPath;
 use crate::store::{Birth, Stamp, fault};
@@ -74,7 +73,7 @@ impl Changeset<'_> {
             }
         }
         fault_point()?;
-        let staged = puts.par_iter().filter_map(|put| self.stage_file(put).transpose()).collect::<Result<_>>()?;
+        let staged = side_by_side(puts, |put| self.stage_file(put))?.into_iter().flatten().collect();
         fault_point()?;
         for (path, stamp) in &self.read {
             if self.store.stat(path)?.is_none_or(|(_, now)| now != *stamp) {

@@ -19,7 +19,7 @@ pub use self::effect::Effect;
 pub use self::image::{Image, sha256};
 pub use self::journal::{Actor, Journal, PURGE, Record};
 pub use self::recovery::recover;
-pub use self::step::Step;
+pub use self::step::{Step, THREADS};
 pub use self::trashed::Trashed;
 use crate::policy::{CheckedPath, is_in_trash};
 use crate::store::{Kind, Opened, Stamp, Store};

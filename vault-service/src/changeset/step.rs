@@ -1,15 +1,20 @@
 //! The steps of a change, and what a commit and a recovery both do with them.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use vaultgate_proto::{ErrorCode, Result};
 
 use super::Image;
 use super::image::{Hash, Overlap};
 use crate::policy::CheckedPath;
 use crate::store::Store;
+
+/// Over all vaults.
+pub const THREADS: usize = 8;
 
 #[derive(Debug)]
 pub enum Step {
@@ -136,5 +141,16 @@ pub fn prune(store: &Store, steps: &[Step]) -> Result<()> {
 
 pub fn sync_folders(store: &Store, steps: &[Step]) -> Result<()> {
     let folders: BTreeSet<CheckedPath> = steps.iter().flat_map(Step::paths).map(CheckedPath::parent).collect();
-    Vec::from_iter(folders).par_iter().try_for_each(|folder| store.sync_folder(folder))
+    side_by_side(&Vec::from_iter(folders), |folder| store.sync_folder(folder)).map(drop)
+}
+
+/// For work that waits for the disk, which takes many syncs at once in about the time of one. It has threads of its own,
+/// so that searches do not queue behind it.
+pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync + Send) -> Result<Vec<R>> {
+    static POOL: LazyLock<Option<ThreadPool>> =
+        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(THREADS).thread_name(|_| "sync".into()).build().ok());
+    match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
+        Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
+        None => items.iter().map(work).collect(),
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::Call;
-use crate::catalog::{Entry, inherited, link_key};
+use crate::catalog::{Entry, Facts, Foreseen, LinkKey, inherited};
 use crate::changeset::{MAX_TEXT_BYTES, Original};
 use crate::policy::{CheckedPath, Restriction, is_note};
 use crate::store::Opened;
@@ -33,13 +33,13 @@ impl Call {
         let Ok(path) = self.gate().check(path) else { return Ok(Restriction::HIDDEN) };
         let mut deciders = vec![path.clone()];
         if !is_note(&path) {
-            deciders.extend(self.catalog().linkers(&path).iter().map(|note| note.path.clone()));
+            deciders.extend(self.catalog().linkers(LinkKey::of(&path)).iter().map(|note| note.path.clone()));
         }
         self.bring_up_to_date(&deciders)?;
         let catalog = self.catalog();
         let imagined = || {
             let resolver = catalog.file_names.resolver_after([], [&path]);
-            let embedders = catalog.embedders(&link_key(&path)).filter(|_| !is_note(&path));
+            let embedders = catalog.embedders(LinkKey::of(&path)).filter(|_| !is_note(&path));
             self.gate().restriction(&path) | inherited(&path, &resolver, embedders)
         };
         Ok(catalog.known(&path).map_or_else(imagined, |entry| entry.restriction))
@@ -58,7 +58,7 @@ impl Call {
             changed.extend(differs.then_some(path));
         }
         if !changed.is_empty() {
-            self.vault.index.update(&changed);
+            self.vault.index.update(&changed, &Foreseen::default());
         }
         Ok(())
     }
@@ -94,5 +94,18 @@ impl Call {
         let original = self.store().open(&note.path).and_then(Original::read).ok()?;
         let restriction = note.restriction | Restriction::marked_in(&note.path, &original.bytes);
         self.shows(restriction).then_some((original, restriction))
+    }
+
+    /// [`Self::peek`], with the entry whose positions fit that text.
+    pub(super) fn peek_indexed(&self, note: &Arc<Entry>) -> Option<(Arc<Entry>, Original)> {
+        let (original, restriction) = self.peek(note)?;
+        if original.stamp == note.stamp && restriction == note.restriction {
+            return Some((note.clone(), original));
+        }
+        let (facts, _) = Facts::read(&note.path, &original.bytes)?;
+        Some((
+            Arc::new(Entry { facts, restriction, stamp: original.stamp, path: note.path.clone(), ..**note }),
+            original,
+        ))
     }
 }

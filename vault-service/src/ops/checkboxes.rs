@@ -9,8 +9,9 @@ use vaultgate_runtime::fold::fold;
 use super::Call;
 use super::page::Page;
 use super::search::match_width;
+use super::select::owned;
 use super::tags::bare;
-use crate::catalog::{Entry, labelled};
+use crate::catalog::Entry;
 use crate::markdown::tags::with_parents;
 use crate::markdown::tasks::TaskMark;
 use crate::markdown::{Note, lines, readable};
@@ -34,12 +35,12 @@ pub fn list(call: &Call, request: &ListCheckboxesRequest) -> Result<MatchList> {
             request.status() == CheckboxStatus::All || task.done == (request.status() == CheckboxStatus::Done);
         has_status && due_before.is_none_or(|limit| task.due.is_some_and(|due| due < limit))
     };
-    let notes = call.notes_in(request.path.as_deref(), &request.tags, |note| note.facts.tasks.iter().any(is_asked))?;
+    let notes =
+        call.notes_in(request.path.as_deref(), &request.tags, |note| note.facts.tasks.iter().any(is_asked), owned)?;
 
     let in_note = |note: &Arc<Entry>| {
-        let Some((original, restriction)) = call.peek(note) else { return Vec::new() };
+        let Some((note, original)) = call.peek_indexed(note) else { return Vec::new() };
         let text = readable(&original.bytes);
-        let tasks = if original.stamp == note.stamp { &note.facts.tasks } else { &TaskMark::all(&Note::parse(&text)) };
         let on_task: Vec<&String> =
             request.tags.iter().filter(|tag| !has_tag(note.facts.properties.values("tags"), tag)).collect();
         let mut numbering = lines::Numbering::new(&text);
@@ -54,9 +55,9 @@ pub fn list(call: &Call, request: &ListCheckboxesRequest) -> Result<MatchList> {
                     MAX_TASK_BYTES,
                 ),
             };
-            Some(Match { path: labelled(&note.path, restriction), line: Some(line) })
+            Some(Match { path: note.label(), line: Some(line) })
         };
-        tasks.iter().filter(|task| is_asked(task)).filter_map(found).take(page.reach()).collect()
+        note.facts.tasks.iter().filter(|task| is_asked(task)).filter_map(found).take(page.reach()).collect()
     };
     let (matches, next_offset) = page.take(notes.iter().flat_map(in_note), match_width);
     Ok(MatchList { matches, next_offset })

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use memchr::memmem;
 use vaultgate_proto::{
     Error, Excerpt, FileInfo, GetContextRequest, MAX_LIST_CHARS, Neighbour, NoteBundle, ReadNotesRequest, Relation,
     Result, Skipped,
@@ -12,10 +11,10 @@ use vaultgate_proto::{
 use super::locate::Wanted;
 use super::page::{name_width, start_within, width};
 use super::{Call, check_count, required, search};
-use crate::catalog::{Entry, labelled, links_in};
+use crate::catalog::{Entry, labelled};
 use crate::changeset::Original;
 use crate::markdown::{lines, readable};
-use crate::policy::{Restriction, is_note, split};
+use crate::policy::{Restriction, is_note};
 use crate::search::excerpt;
 
 const MAX_FILES: usize = 100;
@@ -151,24 +150,29 @@ struct Walk<'a> {
     bundle: NoteBundle,
 }
 
-/// A neighbour, with its sentence if that is known, or else the target of its link.
-type Candidate = (Arc<Entry>, Relation, String);
+/// A neighbour, and where the link stands: in it for a backlink, and otherwise in the note that it is a neighbour of.
+type Candidate = (Arc<Entry>, Relation, Option<usize>);
 
 impl Walk<'_> {
     /// Adds a note's neighbours, and returns the linked notes among them.
     fn around(&mut self, note: &Arc<Entry>, distance: u32) -> Vec<Arc<Entry>> {
         let mut next = Vec::new();
-        let mut groups = if self.room < MAX_SENTENCE_BYTES + name_width(&note.path) + 3 * LINE_WIDTH {
-            Vec::new()
-        } else {
-            self.candidates(note, distance)
-        };
+        let has_room = self.room >= MAX_SENTENCE_BYTES + name_width(&note.path) + 3 * LINE_WIDTH;
+        let Some((note, original)) = has_room.then(|| self.call.peek_indexed(note)).flatten() else { return next };
+        let (text, mut groups) = (readable(&original.bytes), self.candidates(&note, distance));
         // By turns, so that each kind gets some of the room.
         while !groups.is_empty() {
             let turn: Vec<Candidate> = groups.iter_mut().filter_map(Iterator::next).collect();
             groups.retain(|group| group.len() > 0);
-            for (file, relation, detail) in turn {
-                if self.add(note, &file, relation, distance, &detail)
+            for (file, relation, position) in turn {
+                let sentence = match (relation, position) {
+                    (Relation::Backlink, _) if self.room <= name_width(&file.path) + LINE_WIDTH => Some(String::new()),
+                    (Relation::Backlink, Some(at)) => self.call.peek(&file).map(|(linker, _)| {
+                        if linker.stamp == file.stamp { sentence(&readable(&linker.bytes), at) } else { String::new() }
+                    }),
+                    _ => Some(position.map(|at| sentence(&text, at)).unwrap_or_default()),
+                };
+                if sentence.is_some_and(|sentence| self.add(&note, &file, relation, distance, sentence))
                     && is_note(&file.path)
                     && relation != Relation::SameFolder
                 {
@@ -180,34 +184,31 @@ impl Walk<'_> {
     }
 
     fn candidates(&mut self, note: &Arc<Entry>, distance: u32) -> Vec<std::vec::IntoIter<Candidate>> {
-        let Some((original, _)) = self.call.peek(note) else { return Vec::new() };
-        let text = readable(&original.bytes);
-        let links = if note.facts.links.is_empty() { Vec::new() } else { links_in(&note.path, &text) };
+        let mut links = Vec::from_iter(note.facts.links.iter());
+        links.sort_unstable_by_key(|link| link.position);
         let catalog = self.call.catalog();
         let resolver = catalog.file_names.resolver();
         let outlinks = links.iter().filter_map(|link| {
-            let file = catalog.get(resolver.resolve(&link.target, &note.path)?.path)?;
-            Some((file, if link.is_embed { Relation::Embed } else { Relation::Outlink }, Ok(link.span.start)))
+            let file = catalog.get(resolver.resolve(link.target, &note.path)?.path)?;
+            Some((file, if link.is_embed { Relation::Embed } else { Relation::Outlink }, Some(link.position)))
         });
         let backlinks =
-            catalog.backlinks(&resolver, note).map(|(linker, target)| (linker, Relation::Backlink, Err(target)));
+            catalog.backlinks(&resolver, note).map(|(linker, link)| (linker, Relation::Backlink, Some(link.position)));
         let beside = catalog
             .beside(&note.path, MAX_IN_FOLDER)
             .into_iter()
             .filter(|_| distance == 1)
-            .map(|file| (file, Relation::SameFolder, Err("")));
+            .map(|file| (file, Relation::SameFolder, None));
 
         let mut taken = HashSet::new();
-        let mut group = |all: &mut dyn Iterator<Item = (&Arc<Entry>, Relation, std::result::Result<usize, &str>)>| {
+        let mut group = |all: &mut dyn Iterator<Item = (&Arc<Entry>, Relation, Option<usize>)>| {
             let mut is_new = |file: &Entry| {
                 self.call.shows(file.restriction) && !self.seen.contains(&*file.path) && taken.insert(file.path.clone())
             };
             let mut group = Vec::new();
-            for (file, relation, place) in all.filter(|(file, ..)| is_new(file)) {
+            for (file, relation, position) in all.filter(|(file, ..)| is_new(file)) {
                 match group.len() < MAX_LINKED {
-                    true => {
-                        group.push((file.clone(), relation, place.map_or_else(str::to_owned, |at| sentence(&text, at))))
-                    }
+                    true => group.push((file.clone(), relation, position)),
                     // To count the rest would mean resolving all of a hub's links.
                     false => {
                         self.bundle.left_out += 1;
@@ -220,15 +221,7 @@ impl Walk<'_> {
         vec![group(&mut { outlinks }), group(&mut { backlinks }), group(&mut { beside })]
     }
 
-    fn add(&mut self, of: &Entry, file: &Arc<Entry>, relation: Relation, distance: u32, detail: &str) -> bool {
-        let sentence = match relation {
-            Relation::Backlink if self.room > name_width(&file.path) + LINE_WIDTH => {
-                let Some((linker, _)) = self.call.peek(file) else { return false };
-                let text = readable(&linker.bytes);
-                find_link(&text, detail).map(|at| sentence(&text, at)).unwrap_or_default()
-            }
-            _ => detail.to_owned(),
-        };
+    fn add(&mut self, of: &Entry, file: &Arc<Entry>, relation: Relation, distance: u32, sentence: String) -> bool {
         let neighbour = Neighbour { path: file.label(), relation: relation.into(), distance, of: of.label(), sentence };
         let is_first_of_note = self.bundle.neighbours.last().is_none_or(|last| last.of != neighbour.of);
         let heading = if is_first_of_note { name_width(&neighbour.of) + LINE_WIDTH } else { 0 };
@@ -245,18 +238,10 @@ impl Walk<'_> {
     }
 }
 
-/// A byte search, as parsing every note that links here would take many times longer.
-fn find_link(text: &str, target: &str) -> Option<usize> {
-    let is_whole = |at: &usize| {
-        text[..*at].ends_with(['[', '(', '<'])
-            && text[at + target.len()..].starts_with([']', '|', '#', '\\', ')', '>', ' '])
-    };
-    let exact = memmem::find_iter(text.as_bytes(), target).find(is_whole);
-    exact.or_else(|| memmem::find(text.as_bytes(), split(target).1.replace(' ', "%20").as_bytes()))
-}
-
 /// The sentence around the link whose target starts at `at`.
 fn sentence(text: &str, at: usize) -> String {
+    // An editor may have saved while the text was read.
+    let at = text.floor_char_boundary(at);
     let (start, end) = (lines::start(text, at), lines::end(text, at));
     let link_end = text[at..end].find([']', ')']).map_or(end, |length| at + length);
     let from = text[start..at].rfind(". ").map_or(start, |stop| start + stop + 2);

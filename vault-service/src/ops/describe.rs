@@ -10,6 +10,7 @@ use vaultgate_proto::{Count, DescribeVaultRequest, Description, FolderSummary, R
 use vaultgate_runtime::fold::fold;
 
 use super::page::name_width;
+use super::select::FILES_PER_TASK;
 use super::{Call, daily};
 use crate::catalog::{Catalog, Entry};
 use crate::policy::{is_note, split};
@@ -20,7 +21,6 @@ const FOLDERS_BUDGET: usize = 12_000;
 const MAX_NAMES: usize = 40;
 const MAX_NAME_BYTES: usize = 80;
 const MAX_SUMMARY_BYTES: usize = 160;
-const FILES_PER_TASK: usize = 1000;
 
 /// What some files add up to. Folders are known by the files that can be seen in them, so one that is denied or all
 /// hidden does not show.

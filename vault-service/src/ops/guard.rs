@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::Call;
-use crate::catalog::{inherited, link_key};
+use crate::catalog::{LinkKey, inherited};
 use crate::changeset::{Effect, Image, MAX_TEXT_BYTES, Step};
 use crate::policy::{CheckedPath, Marking, Restriction, is_in_trash, is_note};
 
@@ -47,19 +47,22 @@ impl Call {
         let resolver = catalog.file_names.resolver_after(touched.iter().copied(), outcomes.iter().map(|it| it.path));
 
         // The names whose attachments may be affected, each with the notes of this change that will embed it.
-        let mut names: BTreeMap<String, Vec<(&str, &Marking)>> = BTreeMap::new();
+        let mut names: BTreeMap<LinkKey, Vec<(&str, &Marking)>> = BTreeMap::new();
         for (note, marking) in outcomes.iter().filter_map(|it| Some((&**it.path, it.marking.as_deref()?))) {
-            marking.embeds.iter().for_each(|target| names.entry(link_key(target)).or_default().push((note, marking)));
+            marking
+                .embeds
+                .iter()
+                .for_each(|target| names.entry(LinkKey::of(target)).or_default().push((note, marking)));
         }
         let embedded_before =
             touched.iter().filter_map(|path| catalog.known(path)?.facts.marking.as_ref()).flat_map(|it| &it.embeds);
         let attachments = effects.iter().flat_map(Effect::paths).filter(|path| !is_note(path) && !is_in_trash(path));
-        for key in embedded_before.map(|target| link_key(target)).chain(attachments.map(|path| link_key(path))) {
+        for key in embedded_before.map(|target| LinkKey::of(target)).chain(attachments.map(|path| LinkKey::of(path))) {
             names.entry(key).or_default();
         }
         let passed_on = |path: &str| {
-            let key = link_key(path);
-            let untouched = catalog.embedders(&key).filter(|(note, _)| !touched.contains(note));
+            let key = LinkKey::of(path);
+            let untouched = catalog.embedders(key).filter(|(note, _)| !touched.contains(note));
             inherited(path, &resolver, untouched.chain(names.get(&key).into_iter().flatten().copied()))
         };
 
@@ -74,7 +77,7 @@ impl Call {
             }
         }
         let mut bystanders =
-            names.keys().flat_map(|key| catalog.attachments(key)).filter(|file| !touched.contains(&*file.path));
+            names.keys().flat_map(|key| catalog.attachments(*key)).filter(|file| !touched.contains(&*file.path));
         match bystanders.any(|file| file.restriction != file.own | passed_on(&file.path)) {
             // It may be hidden, so it is not named.
             true => Err(changes_policy(

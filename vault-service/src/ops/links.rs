@@ -7,7 +7,7 @@ use vaultgate_proto::{FindBacklinksRequest, NameList, ResolveWikilinkRequest, Re
 use super::locate::Wanted;
 use super::page::Page;
 use super::{Call, required};
-use crate::catalog::{Entry, link_key};
+use crate::catalog::{Entry, LinkKey};
 use crate::policy::{extension, is_note};
 
 /// With more candidates than this, a call leaves the async thread.
@@ -20,7 +20,8 @@ pub fn backlinks(call: &Call, request: &FindBacklinksRequest) -> Result<NameList
     let catalog = call.catalog();
     // Links ignore case, so this does too.
     let known = catalog.get_in_any_case(&located);
-    let linkers = catalog.linkers(&located);
+    let key = LinkKey::of(&located);
+    let linkers = catalog.linkers(key);
     if linkers.len() > MAX_INLINE_LINKERS {
         call.may_take_long()?;
     }
@@ -37,8 +38,8 @@ pub fn backlinks(call: &Call, request: &FindBacklinksRequest) -> Result<NameList
         resolver.resolve(target, source).is_none()
             && imagined.iter().any(|resolver| resolver.resolve(target, source).is_some())
     };
-    let key = link_key(&located);
-    let links_here = |linker: &&Arc<Entry>| linker.links_named(&key).any(|target| would_reach(target, &linker.path));
+    let links_here =
+        |linker: &&Arc<Entry>| linker.facts.links.with_key(key).any(|link| would_reach(link.target, &linker.path));
     Ok(page.names(linkers.iter().filter(links_here).map(|linker| &*linker.path)))
 }
 

@@ -1,15 +1,12 @@
 //! From the path that a caller typed to the one on disk.
 
-use std::sync::Arc;
-
-use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, Result};
 use vaultgate_runtime::fold::normalize;
 use vaultgate_runtime::text::one_line;
 
-use super::{Call, check_count, pick};
-use crate::catalog::{Entry, Names};
-use crate::policy::{CheckedPath, check_new_name, extension, is_in_trash, is_note, is_within, split};
+use super::{Call, pick};
+use crate::catalog::Names;
+use crate::policy::{CheckedPath, check_new_name, extension, is_in_trash, is_note, split};
 use crate::store::{Kind, Opened, fault};
 
 /// A new "note" with one of these extensions is meant to have it. `Release 2.1` and `Node.js` get `.md`.
@@ -82,38 +79,6 @@ impl Call {
         }
     }
 
-    /// The notes in a folder whose content may be shown, that have all of `tags` and pass `test`, by path.
-    pub(super) fn notes_in(
-        &self,
-        path: Option<&str>,
-        tags: &[String],
-        test: impl Fn(&Entry) -> bool + Sync,
-    ) -> Result<Vec<Arc<Entry>>> {
-        const MAX_TAGS: usize = 200;
-        /// With more candidates than this, a search by tag leaves the async thread.
-        const MAX_INLINE_NOTES: usize = 2000;
-        check_count("tags", tags.len(), MAX_TAGS)?;
-        let (scope, catalog) = (self.scope_or_note(path)?, self.catalog());
-        let mut tagged: Vec<_> = tags.iter().map(|tag| catalog.tagged(tag)).collect();
-        tagged.sort_by_key(|notes| notes.len());
-        if tagged.first().is_none_or(|rarest| rarest.len() * tagged.len() > MAX_INLINE_NOTES) {
-            self.may_take_long()?;
-        }
-        let passes = |note: &&Arc<Entry>| test(note) && is_note(&note.path) && self.shows(note.restriction);
-        Ok(match tagged.split_first() {
-            Some((rarest, others)) => {
-                let has_all = |note: &&Arc<Entry>| {
-                    is_within(&note.path, &scope) && others.iter().all(|notes| notes.contains(*note))
-                };
-                rarest.iter().filter(has_all).filter(passes).cloned().collect()
-            }
-            None => {
-                let files = Vec::from_iter(catalog.get(&scope).into_iter().chain(catalog.files_in(&scope)));
-                files.into_par_iter().with_min_len(MAX_INLINE_NOTES).filter(passes).cloned().collect()
-            }
-        })
-    }
-
     /// The path as it is spelt on disk, as far as it exists. A Mac stores names decomposed; callers do not.
     fn respell(&self, path: &CheckedPath) -> Result<CheckedPath> {
         let catalog = self.catalog();
@@ -182,8 +147,8 @@ impl Call {
 
     fn missing(&self, path: &CheckedPath) -> Result<Error> {
         self.may_take_long()?;
-        let files: Vec<CheckedPath> = self.catalog().files_in("").map(|entry| entry.path.clone()).collect();
         let stem = |path: &str| split(path).1.trim_end_matches(".md").to_owned();
+        let files = self.named_most_like(&stem(path));
         let nearest = pick::nearest(&stem(path), files.iter().map(|file| (stem(file), one_line(file))));
         let advice = nearest.unwrap_or_else(|| "Find its path with search-notes or list-files.".into());
         Ok(Error::new(ErrorCode::NotFound, format!("{}. {advice}", fault(path, rustix::io::Errno::NOENT))))

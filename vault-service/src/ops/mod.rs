@@ -26,6 +26,7 @@ pub mod query;
 pub mod read;
 mod relink;
 pub mod search;
+mod select;
 pub mod tags;
 pub mod undo;
 mod write;

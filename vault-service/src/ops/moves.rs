@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, MoveFolderRequest, MoveRequest, Result};
 
 use super::Call;
@@ -106,18 +107,19 @@ fn keep_links(call: &Call, changes: &mut Changeset<'_>, moves: &Moves) -> Result
     let sources: BTreeSet<CheckedPath> = {
         let catalog = call.catalog();
         // Only a link that spells an old name or a new one can change its meaning, or one in a moved file.
-        let linking = moves
-            .iter()
-            .filter(|(from, to)| can_link(to) && catalog.get(from).is_some_and(|moved| !moved.facts.links.is_empty()));
+        let linking = moves.iter().filter(|(from, to)| {
+            can_link(to)
+                && catalog.get(from).is_some_and(|moved| moved.facts.links.iter().any(|link| !link.target.is_empty()))
+        });
         linking.map(|(from, _)| from.clone()).chain(Relinker::new(&catalog, call.gate(), moves).affected()).collect()
     };
     let originals =
         sources.iter().filter_map(|source| call.read_if_present(source).transpose()).collect::<Result<Vec<_>>>()?;
     let catalog = call.catalog();
     let relinker = Relinker::new(&catalog, call.gate(), moves);
-    for (original, _) in originals {
-        let edited = relinker.rewrite(&original)?;
-        changes.replace(original, edited)?;
+    let edited = originals.par_iter().map(|(original, _)| relinker.rewrite(original)).collect::<Vec<_>>();
+    for ((original, _), edited) in originals.into_iter().zip(edited) {
+        changes.replace(original, edited?)?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Finds notes by their properties, and gives a table of them.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use vaultgate_runtime::fold::fold;
 use vaultgate_runtime::text::timestamp;
 
 use super::page::{Page, name_width};
+use super::select::{FILES_PER_TASK, keep_least};
 use super::{Call, check_count, required};
 use crate::catalog::Entry;
 use crate::policy::split;
@@ -41,12 +43,12 @@ pub fn notes(call: &Call, request: &QueryNotesRequest) -> Result<Table> {
     }
     let columns: Vec<String> = header.iter().map(|field| fold(field)).collect();
     let run = || {
-        let mut notes =
-            call.notes_in(request.path.as_deref(), &request.tags, |note| tests.iter().all(|test| test.passes(note)))?;
-        let total = notes.len() as u32;
-        notes = sort.iter().fold(notes, |notes, sort| sort.first(notes, page.reach()));
-        notes.truncate(page.reach());
-        Ok::<_, Error>((notes, total))
+        let first = |notes: Vec<&Arc<Entry>>| {
+            let total = notes.len() as u32;
+            let sorted = sort.iter().fold(notes, |notes, sort| sort.first(notes, page.reach()));
+            (Vec::from_iter(sorted.into_iter().take(page.reach()).cloned()), total)
+        };
+        call.notes_in(request.path.as_deref(), &request.tags, |note| tests.iter().all(|test| test.passes(note)), first)
     };
     let (mut notes, mut total) = run()?;
     // These values come from the catalog, and an editor may have just hidden one of the notes.
@@ -94,11 +96,12 @@ impl Typed {
         // Past this, two different ids could be the same number.
         let number = || value.parse().ok().filter(|number: &f64| number.abs() < 9e15).map(Self::Number);
         let time = || {
-            let written = value.trim_end_matches('Z').replacen('/', "-", 2);
-            Some(Self::Time(
-                written.parse().or_else(|_| written.parse::<Date>().map(DateTime::from)).ok()?,
-                written.len() <= 10,
-            ))
+            let written = value.trim_end_matches('Z');
+            let written =
+                if written.contains('/') { Cow::Owned(written.replacen('/', "-", 2)) } else { written.into() };
+            let is_day = written.len() <= 10;
+            let time = if is_day { written.parse::<Date>().map(DateTime::from) } else { written.parse() };
+            Some(Self::Time(time.ok()?, is_day))
         };
         number().or_else(time).unwrap_or_else(|| Self::Text(fold(value)))
     }
@@ -175,14 +178,14 @@ impl<'a> Sort<'a> {
     }
 
     /// Either way, text follows numbers and days, notes that lack the property come last, and equal ones go by path.
-    fn first(&self, notes: Vec<Arc<Entry>>, wanted: usize) -> Vec<Arc<Entry>> {
+    fn first<'n>(&self, notes: Vec<&'n Arc<Entry>>, wanted: usize) -> Vec<&'n Arc<Entry>> {
         let field = fold(self.field);
         let key = |note: &Entry| match field.as_str() {
             MTIME => Some(Typed::Number(note.stamp.modified() as f64)),
             _ => with_values(note, &field, |values| values.next().map(Typed::of)),
         };
         let mut keyed: Vec<(Option<Typed>, usize)> =
-            notes.par_iter().with_min_len(1000).enumerate().map(|(index, note)| (key(note), index)).collect();
+            notes.par_iter().with_min_len(FILES_PER_TASK).enumerate().map(|(index, note)| (key(note), index)).collect();
         let order = |one: &(Option<Typed>, usize), other: &(Option<Typed>, usize)| {
             let by_value = one.0.partial_cmp(&other.0).unwrap_or(Ordering::Equal);
             let is_alike =
@@ -190,11 +193,7 @@ impl<'a> Sort<'a> {
             let is_reversed = is_alike.is_none_or(|is_alike| is_alike && self.descends);
             if is_reversed { by_value.reverse() } else { by_value }.then(one.1.cmp(&other.1))
         };
-        if wanted < keyed.len() {
-            keyed.select_nth_unstable_by(wanted, order);
-            keyed.truncate(wanted);
-        }
-        keyed.sort_unstable_by(order);
-        keyed.into_iter().map(|(_, index)| notes[index].clone()).collect()
+        keep_least(&mut keyed, wanted, order);
+        keyed.into_iter().map(|(_, index)| notes[index]).collect()
     }
 }

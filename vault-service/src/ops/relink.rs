@@ -6,7 +6,7 @@ use vaultgate_proto::{Error, Result};
 use vaultgate_runtime::config::clean_path;
 use vaultgate_runtime::fold::fold;
 
-use crate::catalog::{Catalog, Resolver, is_relative, link_key, links_in};
+use crate::catalog::{Catalog, LinkKey, Resolver, is_relative, links_in};
 use crate::changeset::Original;
 use crate::markdown::links::Syntax;
 use crate::markdown::{self, Link};
@@ -19,6 +19,8 @@ pub struct Relinker<'a> {
     catalog: &'a Catalog,
     gate: &'a Gate,
     moves: &'a Moves,
+    /// Of the old names and the new. No other link changes its meaning, unless its own file moves.
+    keys: BTreeSet<LinkKey>,
     before: Resolver<'a>,
     after: Resolver<'a>,
 }
@@ -41,21 +43,21 @@ enum Style {
 impl<'a> Relinker<'a> {
     pub fn new(catalog: &'a Catalog, gate: &'a Gate, moves: &'a Moves) -> Self {
         let after = catalog.file_names.resolver_after(moves.keys().map(|path| &**path), moves.values());
-        Self { catalog, gate, moves, before: catalog.file_names.resolver(), after }
+        let keys = moves.iter().flat_map(|(from, to)| [LinkKey::of(from), LinkKey::of(to)]).collect();
+        Self { catalog, gate, moves, keys, before: catalog.file_names.resolver(), after }
     }
 
     /// The files that stay where they are and have a link that would reach another path.
     pub fn affected(&self) -> BTreeSet<CheckedPath> {
-        let keys: BTreeSet<String> = self.moves.iter().flat_map(|(from, to)| [link_key(from), link_key(to)]).collect();
         let mut affected = BTreeSet::new();
         for (key, linker) in
-            keys.iter().flat_map(|key| self.catalog.linkers(key).iter().map(move |linker| (key, linker)))
+            self.keys.iter().flat_map(|key| self.catalog.linkers(*key).iter().map(move |linker| (*key, linker)))
         {
             let differs =
                 |target: &str| self.before.resolve(target, &linker.path) != self.after.resolve(target, &linker.path);
             if !self.moves.contains_key(&linker.path)
                 && !affected.contains(&linker.path)
-                && linker.links_named(key).any(differs)
+                && linker.facts.links.with_key(key).any(|link| differs(link.target))
             {
                 affected.insert(linker.path.clone());
             }
@@ -101,6 +103,9 @@ impl<'a> Relinker<'a> {
     /// `None` if no way of writing it reaches the file.
     fn target_after(&self, link: &Link, source: &str) -> Option<String> {
         let unchanged = Some(link.target.clone());
+        if !self.moves.contains_key(source) && !self.keys.contains(&LinkKey::of(&link.target)) {
+            return unchanged;
+        }
         if let Some(closed) = self.closed_path(link, source).filter(|_| self.moves.contains_key(source)) {
             return Some(dotted(relative_path(split(self.moved(source)).0, &closed)));
         }

@@ -7,9 +7,10 @@ use vaultgate_proto::{
 };
 
 use super::page::{Page, name_width, width};
+use super::select::owned;
 use super::{Call, required};
 use crate::catalog::{Entry, labelled};
-use crate::markdown::{HeadingMarks, Note, readable};
+use crate::markdown::readable;
 use crate::policy::{is_within, split};
 use crate::search::exact::Needle;
 use crate::search::{Highlighter, Query, Ranking, rank};
@@ -31,7 +32,7 @@ fn check_length(query: &str) -> Result<()> {
 
 pub fn exact(call: &Call, request: &SearchVaultRequest) -> Result<MatchList> {
     call.may_take_long()?;
-    let (folder, page) = (call.scope(request.path.as_deref())?, Page::new(request.limit, request.offset)?);
+    let page = Page::new(request.limit, request.offset)?;
     if request.query.is_empty() {
         return Err(Error::invalid("query is required"));
     }
@@ -40,17 +41,13 @@ pub fn exact(call: &Call, request: &SearchVaultRequest) -> Result<MatchList> {
         return Err(Error::invalid("query must be one line. Send the most distinctive of its lines"));
     }
     let needle = if request.regex() { Needle::pattern(&request.query)? } else { Needle::new(&request.query) };
-    let notes_where = |unwanted: SearchType, test: &dyn Fn(&Entry) -> bool| match request.search_type() == unwanted {
-        true => Vec::new(),
-        false => call
-            .catalog()
-            .notes_in(&folder)
-            .filter(|note| test(note) && call.shows(note.restriction))
-            .cloned()
-            .collect(),
-    };
-    let candidates = notes_where(SearchType::Filename, &|note| needle.may_be_in(note));
-    let named = notes_where(SearchType::Content, &|note| needle.is_in(&note.path));
+    let notes_where =
+        |unwanted: SearchType, test: &(dyn Fn(&Entry) -> bool + Sync)| match request.search_type() == unwanted {
+            true => Ok(Vec::new()),
+            false => call.notes_in(request.path.as_deref(), &[], test, owned),
+        };
+    let candidates = notes_where(SearchType::Filename, &|note| needle.may_be_in(note))?;
+    let named = notes_where(SearchType::Content, &|note| needle.is_in(&note.path))?;
 
     let by_name = named.iter().map(|note| Match { path: note.label(), line: None });
     let read =
@@ -77,12 +74,10 @@ pub fn ranked(call: &Call, request: &SearchNotesRequest) -> Result<HitList> {
     let (asked, ranking) = best(call, &request.query, request.path.as_deref(), page.reach())?;
     let highlighter = Highlighter::new(ranking.tolerant.as_ref().unwrap_or(&asked).terms());
     let hit = |note: &Arc<Entry>| {
-        let (current, restriction) = call.peek(note)?;
-        let text = readable(&current.bytes);
-        let headings =
-            if current.stamp == note.stamp { &note.facts.headings } else { &HeadingMarks::of(&Note::parse(&text)) };
-        let (passages, summary_only) = highlighter.passages(split(&note.path).1, &text, headings);
-        Some(Hit { file: Some(note.stamp.info(&labelled(&note.path, restriction))), passages, summary_only })
+        let (note, current) = call.peek_indexed(note)?;
+        let (passages, summary_only) =
+            highlighter.passages(split(&note.path).1, &readable(&current.bytes), &note.facts.headings);
+        Some(Hit { file: Some(note.stamp.info(&note.label())), passages, summary_only })
     };
     // Only the notes on the page are read.
     let on_page = page.offset..page.reach() - 1;

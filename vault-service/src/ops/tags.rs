@@ -42,7 +42,12 @@ pub fn search(call: &Call, request: &SearchTagsRequest) -> Result<NameList> {
     if request.tags.is_empty() {
         return Err(Error::invalid("No tags specified"));
     }
-    Ok(page.names(call.notes_in(request.path.as_deref(), &request.tags, |_| true)?.iter().map(|note| note.label())))
+    call.notes_in(
+        request.path.as_deref(),
+        &request.tags,
+        |_| true,
+        |notes| page.names(notes.iter().map(|note| note.label())),
+    )
 }
 
 pub fn add(call: &Call, changes: &mut Changeset<'_>, request: &EditTagsRequest) -> Result<Planned> {

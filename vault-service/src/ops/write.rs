@@ -8,6 +8,7 @@ use vaultgate_runtime::text::timestamp;
 use super::Call;
 use super::locate::Wanted;
 use super::page::{BUDGET, start_within};
+use crate::catalog::Foreseen;
 use crate::changeset::{Actor, Changeset, Effect, Failure, Journal, Original};
 use crate::markdown::{self, Refusal, Splice, lines};
 use crate::policy::{CheckedPath, Restriction, is_note};
@@ -52,10 +53,15 @@ impl Call {
                 return Ok(Change { preview: Some(self.preview(&changes)?), ..reply });
             }
             let touched: Vec<_> = changes.paths().filter_map(CheckedPath::scan_path).collect();
-            let span = Span::internal("commit", &self.caller.traceparent);
-            let outcome = changes.commit(journal, &actor);
+            let effects = Effect::all(changes.steps()).into_iter().filter_map(|effect| effect.after);
+            let written: Vec<_> = effects.map(|(path, image)| (path.clone(), image.clone())).collect();
+            let (span, mut foreseen) = (Span::internal("commit", &self.caller.traceparent), Foreseen::default());
+            let outcome = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| foreseen = Foreseen::of(&written));
+                changes.commit(journal, &actor)
+            });
             span.end(outcome.is_err().then_some("FAILED"));
-            self.vault.folder.indexes.read().iter().for_each(|index| index.update(&touched));
+            self.vault.folder.indexes.read().iter().for_each(|index| index.update(&touched, &foreseen));
 
             match outcome {
                 Ok(committed) => {

@@ -18,8 +18,9 @@ use crate::markdown::{lines, readable};
 const MAX_LINE_BYTES: usize = 1000;
 const MAX_PATTERN_BYTES: usize = 4 << 20;
 
-/// How many notes are read side by side before the caller may have had enough.
-const BATCH: usize = 128;
+/// How many notes are read side by side before the caller may have had enough. It doubles while they have not.
+const FIRST_BATCH: usize = 32;
+const LAST_BATCH: usize = 2048;
 
 pub struct Needle {
     matcher: Matcher,
@@ -90,9 +91,10 @@ impl Needle {
             let found = if path.is_empty() { Vec::new() } else { self.lines(&readable(&bytes), wanted) };
             found.into_iter().map(|line| Match { path: path.clone(), line: Some(line) }).collect::<Vec<_>>()
         };
-        notes
-            .chunks(BATCH)
-            .flat_map(move |batch| batch.par_iter().with_min_len(8).flat_map_iter(in_note).collect::<Vec<_>>())
+        let sizes = std::iter::successors(Some(FIRST_BATCH), |size| Some(LAST_BATCH.min(size * 2)));
+        let batches =
+            sizes.scan(notes, |rest, size| rest.split_off(..size.min(rest.len())).filter(|batch| !batch.is_empty()));
+        batches.flat_map(move |batch| batch.par_iter().with_min_len(16).flat_map_iter(in_note).collect::<Vec<_>>())
     }
 
     fn lines(&self, text: &str, wanted: usize) -> Vec<Line> {

@@ -42,7 +42,7 @@ impl Store {
     /// Fails for an empty folder that has taken the place of the one served last, which is how a vault looks while it
     /// is not mounted. `record` remembers that one.
     pub fn check_mounted(&self, record: &Path) -> anyhow::Result<()> {
-        let inode = rustix::fs::fstat(&self.root)?.st_ino.to_string();
+        let inode = self.identity.1.to_string();
         let last = std::fs::read_to_string(record).ok();
         anyhow::ensure!(
             last.as_ref().is_none_or(|last| *last == inode) || has_files(&self.path),

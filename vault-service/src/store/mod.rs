@@ -6,13 +6,15 @@ mod watch;
 mod write;
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use rustix::buffer::spare_capacity;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
 use serde::{Deserialize, Serialize};
 use vaultgate_proto::{Error, ErrorCode, FileInfo, Result};
 
@@ -26,6 +28,8 @@ const FILE: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOFOLL
 
 pub struct Store {
     root: OwnedFd,
+    /// Its device and inode.
+    identity: (u64, u64),
     /// Canonical.
     pub path: PathBuf,
 }
@@ -74,7 +78,8 @@ pub fn ownership(path: &Path) -> Option<(u32, u32)> {
 impl Store {
     pub fn at(path: &Path) -> io::Result<Self> {
         let path = path.canonicalize()?;
-        Ok(Self { root: rustix::fs::open(&path, FOLDER, Mode::empty())?, path })
+        let root = File::from(rustix::fs::open(&path, FOLDER, Mode::empty())?);
+        Ok(Self { identity: root.metadata().map(|it| (it.dev(), it.ino()))?, root: root.into(), path })
     }
 
     pub fn is_writable(&self) -> bool {
@@ -83,8 +88,7 @@ impl Store {
 
     /// False once the folder was moved away, replaced or unmounted: the handle would then lead to the wrong place.
     pub fn is_in_place(&self) -> bool {
-        let identity = |stat: rustix::io::Result<Stat>| stat.map(|stat| (stat.st_dev, stat.st_ino));
-        identity(rustix::fs::stat(&self.path)).is_ok_and(|there| Ok(there) == identity(rustix::fs::fstat(&self.root)))
+        identity(&self.path) == Some(self.identity)
     }
 
     /// `None` if nothing is there.
@@ -102,10 +106,9 @@ impl Store {
     }
 
     pub fn open(&self, path: &CheckedPath) -> Result<Opened> {
-        let opened = self.in_folder(path, |folder, name| {
-            let file = rustix::fs::openat(folder, name, FILE, Mode::empty())?;
-            Ok((rustix::fs::fstat(&file)?, file))
-        });
+        let stepwise = || self.in_folder(path, |folder, name| rustix::fs::openat(folder, name, FILE, Mode::empty()));
+        let file = self.open_at_once(path, FILE).map_or_else(stepwise, Ok);
+        let opened = file.and_then(|file| Ok((rustix::fs::fstat(&file)?, file)));
         match opened.map_err(|errno| fault(path, errno))? {
             (stat, file) if Kind::of(&stat) == Kind::File => {
                 Ok(Opened { path: path.clone(), stamp: Stamp::of(&stat), file: file.into() })
@@ -127,8 +130,23 @@ impl Store {
         act(self.folder(folder)?.as_fd(), name)
     }
 
+    /// Linux can refuse every link on the way in one call. Going step by step then tells why that failed.
+    #[cfg(target_os = "linux")]
+    fn open_at_once(&self, path: &str, flags: OFlags) -> Option<OwnedFd> {
+        let resolve = rustix::fs::ResolveFlags::BENEATH | rustix::fs::ResolveFlags::NO_SYMLINKS;
+        rustix::fs::openat2(&self.root, path, flags, Mode::empty(), resolve).ok()
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn open_at_once(&self, _: &str, _: OFlags) -> Option<OwnedFd> {
+        None
+    }
+
     /// Goes down one name at a time, as `O_NOFOLLOW` only guards the last.
     fn folder(&self, path: &str) -> rustix::io::Result<Folder<'_>> {
+        if let Some(folder) = path.contains('/').then(|| self.open_at_once(path, FOLDER)).flatten() {
+            return Ok(Folder::Inner(folder));
+        }
         path.split('/').filter(|name| !name.is_empty()).try_fold(Folder::Root(self.root.as_fd()), |above, name| {
             match rustix::fs::openat(&above, name, FOLDER, Mode::empty()) {
                 Err(Errno::NOTDIR) => Err(lstat(above.as_fd(), name).err().unwrap_or(Errno::NOTDIR)),
@@ -149,11 +167,17 @@ impl Opened {
     pub fn read(&self, limit: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         if self.stamp.size <= limit {
+            // With room for one byte more, a read of just the known size has found the end, and saves a second call.
             bytes.reserve(self.stamp.size as usize + 1);
-            let mut file = &self.file;
-            file.rewind()
-                .and_then(|()| file.take(limit + 1).read_to_end(&mut bytes))
-                .map_err(|error| fault(&self.path, error))?;
+            loop {
+                let offset = bytes.len() as u64;
+                let count = retry_on_intr(|| rustix::io::pread(&self.file, spare_capacity(&mut bytes), offset));
+                let count = count.map_err(|errno| fault(&self.path, errno))?;
+                if count == 0 || bytes.len() as u64 == self.stamp.size || bytes.len() as u64 > limit {
+                    break;
+                }
+                bytes.reserve(1);
+            }
         }
         match self.stamp.size.max(bytes.len() as u64) {
             size if size > limit => Err(Error::new(
