@@ -25,8 +25,8 @@ use crate::sandbox;
 use crate::store::{Store, identity};
 use crate::trash::{self, DAY_MS};
 
-/// Of one vault: the one that tends it, the watcher with its follower, the upkeep, the ranked index and the checkpoint.
-pub const THREADS: usize = 4 + crate::search::THREADS + checkpoint::THREADS;
+/// Of one vault: the one that tends it, the watcher with its follower, the upkeep, a commit, the ranked index and the checkpoint.
+pub const THREADS: usize = 4 + crate::changeset::THREADS + crate::search::THREADS + checkpoint::THREADS;
 const FIRST_TIDYING: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 

@@ -1,37 +1,49 @@
 //! The one notion of "the same text" for names, tags and exact search.
 
-use unicode_normalization::UnicodeNormalization;
+use std::borrow::Cow;
+
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
+const ODD_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 
 /// NFC, with the no-break spaces that macOS puts in names as plain ones.
 pub fn normalize(text: &str) -> String {
-    text.nfc().map(plain_space).collect()
+    beyond_ascii(text, |run, normal| *normal += &normal_form(run))
 }
 
 /// [`normalize`], ignoring case too. Line breaks stay where they are.
 pub fn fold(text: &str) -> String {
-    let mut folded = String::with_capacity(text.len());
-    let mut rest = text;
+    let mut folded = beyond_ascii(text, |run, folded| {
+        folded.extend(normal_form(run).chars().flat_map(char::to_lowercase).map(|c| if c == 'ς' { 'σ' } else { c }));
+    });
+    folded.make_ascii_lowercase();
+    folded
+}
+
+/// Copies ASCII, which is most of most texts, and has `convert` add each run of other characters.
+fn beyond_ascii(text: &str, convert: impl Fn(&str, &mut String)) -> String {
+    let (mut result, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(other) = first_non_ascii(rest) {
         // The letter before a combining accent composes with it.
         let start = other.saturating_sub(1);
-        let end = rest[other..].find(|c: char| c.is_ascii()).map_or(rest.len(), |length| other + length);
-        folded.push_str(&rest[..start]);
-        let lower = rest[start..end].nfc().map(plain_space).flat_map(char::to_lowercase);
-        folded.extend(lower.map(|c| if c == 'ς' { 'σ' } else { c }));
+        let end = rest.as_bytes()[other..].iter().position(u8::is_ascii).map_or(rest.len(), |length| other + length);
+        result += &rest[..start];
+        convert(&rest[start..end], &mut result);
         rest = &rest[end..];
     }
-    folded.push_str(rest);
-    folded.make_ascii_lowercase();
-    folded
+    result + rest
+}
+
+fn normal_form(run: &str) -> Cow<'_, str> {
+    if is_nfc_quick(run.chars()) == IsNormalized::Yes && !run.contains(ODD_SPACES) {
+        return run.into();
+    }
+    run.nfc().map(|c| if ODD_SPACES.contains(&c) { ' ' } else { c }).collect()
 }
 
 /// What deny rules compare. It is coarser than [`fold`], as some file systems are: to them `ß` is `ss`, and `ſ` is `s`.
 pub fn deny_key(path: &str) -> String {
     fold(&fold(path).to_uppercase()).replace('\\', "/")
-}
-
-fn plain_space(c: char) -> char {
-    if matches!(c, '\u{a0}' | '\u{202f}') { ' ' } else { c }
 }
 
 fn first_non_ascii(text: &str) -> Option<usize> {

@@ -17,7 +17,9 @@ pub fn timestamp(milliseconds: i64) -> impl std::fmt::Display {
 
 /// Escapes control characters, so that a name or a message cannot forge a line of its own.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    // Without an early end, this is checked many bytes at a time. The controls beyond ASCII start with 0xc2.
+    let may_have_control = text.bytes().fold(false, |found, byte| found | byte.is_ascii_control() | (byte == 0xc2));
+    if !may_have_control || !text.contains(char::is_control) {
         return text.into();
     }
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Catalog, Entry, KnownLink, LinkKey, Resolver};
+use super::names::Resolved;
+use super::{Catalog, Entry, KnownLink, LinkKey};
 use crate::markdown::anchors;
 use crate::policy::{CheckedPath, is_note, is_within};
 
@@ -60,11 +61,11 @@ impl Catalog {
 
     fn faults_of(&self, key: LinkKey) -> Vec<(Fault, CheckedPath)> {
         let (resolver, mut faults) = (self.file_names.resolver(), Vec::new());
-        let mut reached = HashSet::default();
+        let (mut resolve, mut reached) = (resolver.remembering(), HashSet::default());
         for linker in self.linkers(key).iter() {
             let mut is_broken = false;
             for link in linker.facts.links.with_key(key) {
-                let (file, lack) = self.follow(&resolver, linker, link);
+                let (file, lack) = self.follow(linker, link, resolve(link.target, &linker.path));
                 is_broken |= lack.is_some();
                 reached.extend(file.filter(|file| **file != *linker.path));
             }
@@ -75,17 +76,15 @@ impl Catalog {
         faults
     }
 
-    /// The path that a link in `source` reaches, and what it lacks. One to a denied or hidden file is taken to be sound.
+    /// The path that a link in `source` reaches, given what its target resolves to, and what it lacks. One to a denied or
+    /// hidden file is taken to be sound.
     pub fn follow<'a>(
         &self,
-        resolver: &'a Resolver<'_>,
         source: &'a Entry,
         link: KnownLink<'_>,
+        file: Option<Resolved<'a>>,
     ) -> (Option<&'a str>, Option<Lack>) {
-        let path = match link.target {
-            "" => Some(&*source.path),
-            target => resolver.resolve(target, &source.path).map(|file| file.path),
-        };
+        let path = if link.target.is_empty() { Some(&*source.path) } else { file.map(|file| file.path) };
         let lacks_anchor = |path: &str| {
             let note = self.get(path).filter(|note| note.document_key().is_some());
             note.is_some_and(|note| !anchors::has_all(&note.facts.anchors, link.subpath))

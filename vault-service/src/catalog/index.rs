@@ -13,7 +13,7 @@ use vaultgate_runtime::config::VaultConfig;
 
 use super::cache::Cache;
 use super::entry::Facts;
-use super::upkeep::Chores;
+use super::upkeep::{Chores, release_memory};
 use super::{Catalog, Entry, Seen, can_link};
 use crate::changeset::{Image, MAX_TEXT_BYTES};
 use crate::policy::{CheckedPath, Gate, ScanPath, is_in_trash};
@@ -65,6 +65,7 @@ impl Index {
         let index =
             Self { gate, store, ranked, cache, chores, catalog: catalog.into(), updating: Mutex::new(()), watcher };
         index.refresh([ScanPath::root()].into(), progress);
+        release_memory();
         Ok(index)
     }
 
@@ -128,6 +129,9 @@ impl Index {
     pub fn update(&self, paths: &[ScanPath], foreseen: &Foreseen) {
         let _alone = self.updating.lock();
         let seen: Vec<Seen> = paths.par_iter().map(|path| self.look(path, foreseen)).collect();
+
+        // The workers' copies lie among the texts, and would keep the memory of those from being given back.
+        let seen: Vec<Seen> = seen.into_iter().map(Seen::copied).collect();
 
         let mut catalog = self.catalog.write();
         let replaced: Vec<_> = paths.iter().zip(seen).filter_map(|(path, seen)| catalog.set(path, seen)).collect();

@@ -62,6 +62,12 @@ enum Seen {
     File(Arc<Entry>),
 }
 
+impl Seen {
+    fn copied(self) -> Self {
+        if let Self::File(entry) = self { Self::File(Arc::new(Entry::clone(&entry))) } else { self }
+    }
+}
+
 impl Catalog {
     pub fn get(&self, path: &str) -> Option<&Arc<Entry>> {
         self.files.get(path).map(|id| self.entry(id))
@@ -127,11 +133,10 @@ impl Catalog {
         resolver: &'a Resolver<'_>,
         file: &'a Entry,
     ) -> impl Iterator<Item = (&'a Arc<Entry>, KnownLink<'a>)> {
-        let key = LinkKey::of(&file.path);
+        let (key, mut resolve) = (LinkKey::of(&file.path), resolver.remembering());
         self.linkers(key).iter().filter(|linker| linker.path != file.path).filter_map(move |linker| {
-            let reaches = |link: &KnownLink<'_>| {
-                resolver.resolve(link.target, &linker.path).is_some_and(|it| it.path == &*file.path)
-            };
+            let reaches =
+                |link: &KnownLink<'a>| resolve(link.target, &linker.path).is_some_and(|it| it.path == &*file.path);
             Some((linker, linker.facts.links.with_key(key).filter(reaches).min_by_key(|link| link.position)?))
         })
     }

@@ -31,7 +31,7 @@ pub struct Resolver<'a> {
     added: Names,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Resolved<'a> {
     pub path: &'a str,
     /// Another file fits as well, and Obsidian may pick either.
@@ -126,7 +126,7 @@ fn starting_with<'a>(sorted: &'a [Named], start: &str) -> &'a [Named] {
     &rest[..rest.partition_point(|named| named.folded.starts_with(start))]
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
     /// The file that a link to `target` in the file `source` reaches.
     pub fn resolve(&self, target: &str, source: &str) -> Option<Resolved<'_>> {
         let (mut target, [old, new]) = self.candidates(target, |path| !self.gone.contains(path));
@@ -155,6 +155,17 @@ impl Resolver<'_> {
         let length = |named: &Named| named.ends_with(&target).then(|| named.path.chars().count());
         let near = (old.len() + new.len() > 1).then(|| best(&format!("{}/", *home), &length));
         near.flatten().or_else(|| best("", &length))
+    }
+
+    /// [`Self::resolve`] for many links in the order of their sources. Within a folder, a target always means the same.
+    pub fn remembering<'s>(&'s self) -> impl FnMut(&'s str, &'s str) -> Option<Resolved<'s>> + use<'s, 'a> {
+        let (mut folder, mut known) = ("", HashMap::default());
+        move |target, source| {
+            if std::mem::replace(&mut folder, split(source).0) != folder {
+                known.clear();
+            }
+            *known.entry(target).or_insert_with(|| self.resolve(target, source))
+        }
     }
 
     /// Every file that `visible` accepts and whose path ends with the target's segments.

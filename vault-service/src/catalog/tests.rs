@@ -126,6 +126,33 @@ proptest! {
 }
 
 #[test]
+fn exact_search_numbers_the_lines_of_a_long_note() {
+    let text: String =
+        (1..=3000).map(|number| format!("Ünï {number}{}\r\n", if number % 7 == 0 { " seven" } else { "" })).collect();
+    let scratch = Scratch::new(&[("a.md", &text)]);
+    let notes = Vec::from_iter(scratch.index("cache", &[]).catalog().notes_in("").cloned());
+    for needle in [Needle::new("SEVEN"), Needle::pattern(r"^ünï \d+ (seven|eight)$").unwrap()] {
+        assert!(needle.may_be_in(&notes[0]));
+        let found = needle.scan(|_| Some(("a.md".into(), text.clone().into())), &notes, 400);
+        let lines = found.map(|found| found.line.unwrap()).map(|line| (line.number, line.text));
+        assert!(lines.eq((1..=400).map(|nth| (7 * nth, format!("Ünï {} seven", 7 * nth)))));
+    }
+}
+
+#[test]
+fn every_unsaved_version_is_found_however_many_searches_lie_between() {
+    let scratch = Scratch::new(&[("long.md", &"apple ".repeat(5000))]);
+    let index = scratch.index("cache", &[]);
+    for round in 0..60 {
+        let path = format!("{}.md", round % 40);
+        scratch.write(&path, &"apple ".repeat(1 + round * 37 % 300));
+        index.reconcile(ScanPath::new(&path).unwrap());
+        assert_eq!(rank(&index, &Query::parse("apple"), &|_| true, 100).unwrap().notes.len(), 2 + round.min(39));
+        assert!(index.ranked.parts().unwrap().len() <= 13);
+    }
+}
+
+#[test]
 fn a_damaged_or_deleted_cache_loses_nothing() {
     let scratch = Scratch::new(&[("a.md", "apple #tag [[b]]"), ("b.md", "pear")]);
     let expected = answers(&scratch.index("fresh", &[]));

@@ -133,7 +133,6 @@ impl Index {
 
     fn do_chores(&self, reconcile_interval: Option<Duration>) -> ! {
         self.find_link_faults();
-        release_memory();
         let (mut reconciled, mut may_save_at) = (Instant::now(), Instant::now());
         loop {
             let intervals = [reconcile_interval, self.watcher.has_gaps().then_some(POLL_INTERVAL)];
@@ -168,7 +167,7 @@ impl Index {
 }
 
 /// Each thread has a heap of its own.
-fn release_memory() {
+pub(super) fn release_memory() {
     rayon::broadcast(|_| memory::release());
     memory::release();
 }

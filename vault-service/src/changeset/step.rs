@@ -1,20 +1,17 @@
 //! The steps of a change, and what a commit and a recovery both do with them.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use vaultgate_proto::{ErrorCode, Result};
+use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::Image;
 use super::image::{Hash, Overlap};
 use crate::policy::CheckedPath;
 use crate::store::Store;
 
-/// Over all vaults.
-pub const THREADS: usize = 8;
+/// Those that a commit starts.
+pub const THREADS: usize = 7;
 
 #[derive(Debug)]
 pub enum Step {
@@ -144,13 +141,19 @@ pub fn sync_folders(store: &Store, steps: &[Step]) -> Result<()> {
     side_by_side(&Vec::from_iter(folders), |folder| store.sync_folder(folder)).map(drop)
 }
 
-/// For work that waits for the disk, which takes many syncs at once in about the time of one. It has threads of its own,
-/// so that searches do not queue behind it.
-pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync + Send) -> Result<Vec<R>> {
-    static POOL: LazyLock<Option<ThreadPool>> =
-        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(THREADS).thread_name(|_| "sync".into()).build().ok());
-    match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
-        Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
-        None => items.iter().map(work).collect(),
-    }
+/// For work that waits for the disk, which takes many syncs at once in about the time of one. It starts threads of its
+/// own, so that searches do not queue behind it.
+pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    let in_turn = |share: &[T]| share.iter().map(&work).collect::<Result<Vec<R>>>();
+    let mut shares = items.chunks(items.len().div_ceil(THREADS + 1).max(1));
+    let own = shares.next().unwrap_or_default();
+    std::thread::scope(|scope| {
+        let start = |share| std::thread::Builder::new().name("sync".into()).spawn_scoped(scope, move || in_turn(share));
+        let others = shares.map(start).collect::<std::io::Result<Vec<_>>>().map_err(Error::internal)?;
+        let mut results = in_turn(own)?;
+        for other in others {
+            results.extend(other.join().map_err(|_| Error::internal("a write crashed"))??);
+        }
+        Ok(results)
+    })
 }

@@ -47,7 +47,7 @@ pub fn read(text: &str, from: usize) -> Blocks<'_> {
 
 impl<'a> Blocks<'a> {
     fn parse(text: &'a str, from: usize) -> Self {
-        let (mut blocks, source) = (Self::default(), without_tabs_after_fences(&text[from..]));
+        let (mut blocks, source) = (Self::default(), without_wikilinks(without_tabs_after_fences(&text[from..])));
         let mut open_links: Vec<Option<CowStr<'_>>> = Vec::new();
         let (mut read_to, mut in_list_as_code) = (from, false);
 
@@ -121,4 +121,34 @@ fn without_tabs_after_fences(text: &str) -> Cow<'_, str> {
         }
     }
     source
+}
+
+/// The parser tries each bracket as several kinds of link, which is most of its work on an index of a thousand notes.
+/// This turns the brackets of a wikilink into braces, on lines where they cannot be part of a Markdown link.
+fn without_wikilinks(source: Cow<'_, str>) -> Cow<'_, str> {
+    const MIN_WORTHWHILE_BYTES: usize = 4096;
+    if source.len() < MIN_WORTHWHILE_BYTES { source } else { with_braces(&source).into() }
+}
+
+fn with_braces(text: &str) -> String {
+    let (mut masked, mut follows_opening) = (String::with_capacity(text.len()), false);
+    for line in text.split_inclusive('\n') {
+        let mut brackets = memchr::memchr2_iter(b'[', b']', line.as_bytes());
+        let places = [(); 5].map(|()| brackets.next());
+        match places {
+            [Some(open), Some(_), Some(close), Some(_), None]
+                if !follows_opening
+                    && line[open..].starts_with("[[")
+                    && line[close..].starts_with("]]")
+                    && !line[close + 2..].starts_with(['(', ':', '>'])
+                    && !line[..open].ends_with('\\')
+                    && !line[..close].ends_with('\\') =>
+            {
+                masked.extend([&line[..open], "{{", &line[open + 2..close], "}}", &line[close + 2..]]);
+            }
+            _ => masked += line,
+        }
+        follows_opening = line.trim_ascii_end().ends_with('(');
+    }
+    masked
 }

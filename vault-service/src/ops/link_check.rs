@@ -29,9 +29,11 @@ pub fn check(call: &Call, request: &CheckLinksRequest) -> Result<Table> {
 /// A row for each link, with what it lacks.
 fn broken(catalog: &Catalog, file: &Entry) -> Vec<Vec<String>> {
     let resolver = catalog.file_names.resolver();
-    let lacking = file.facts.links.iter().filter_map(|link| match catalog.follow(&resolver, file, link).1? {
-        Lack::File => Some((Lack::File, link.target, "")),
-        Lack::Anchor => Some((Lack::Anchor, link.target, link.subpath)),
+    let lacking = file.facts.links.iter().filter_map(|link| {
+        match catalog.follow(file, link, resolver.resolve(link.target, &file.path)).1? {
+            Lack::File => Some((Lack::File, link.target, "")),
+            Lack::Anchor => Some((Lack::Anchor, link.target, link.subpath)),
+        }
     });
     let row = |(lack, target, subpath): (Lack, &str, &str)| {
         let (link, why) = match lack {

@@ -49,17 +49,16 @@ impl<'a> Relinker<'a> {
 
     /// The files that stay where they are and have a link that would reach another path.
     pub fn affected(&self) -> BTreeSet<CheckedPath> {
+        let (mut before, mut after) = (self.before.remembering(), self.after.remembering());
         let mut affected = BTreeSet::new();
-        for (key, linker) in
-            self.keys.iter().flat_map(|key| self.catalog.linkers(*key).iter().map(move |linker| (*key, linker)))
-        {
-            let differs =
-                |target: &str| self.before.resolve(target, &linker.path) != self.after.resolve(target, &linker.path);
-            if !self.moves.contains_key(&linker.path)
-                && !affected.contains(&linker.path)
-                && linker.facts.links.with_key(key).any(|link| differs(link.target))
-            {
-                affected.insert(linker.path.clone());
+        for &key in &self.keys {
+            for linker in self.catalog.linkers(key).iter() {
+                let mut targets = linker.facts.links.with_key(key).map(|link| link.target);
+                if targets.any(|target| before(target, &linker.path) != after(target, &linker.path))
+                    && !self.moves.contains_key(&linker.path)
+                {
+                    affected.insert(linker.path.clone());
+                }
             }
         }
         affected

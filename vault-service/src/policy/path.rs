@@ -138,7 +138,7 @@ pub fn is_in_trash(path: &str) -> bool {
 
 /// The folder and the name.
 pub fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
+    memchr::memrchr(b'/', path.as_bytes()).map_or(("", path), |slash| (&path[..slash], &path[slash + 1..]))
 }
 
 /// What follows the name's last dot.

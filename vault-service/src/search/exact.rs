@@ -1,13 +1,12 @@
 //! Finds a literal text or a regular expression, ignoring case: the filters narrow, and the files confirm.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
-use regex_syntax::hir::literal::{ExtractKind, Extractor};
-use unicode_normalization::is_nfc;
+use regex_syntax::hir::literal::Extractor;
+use regex_syntax::hir::{Hir, HirKind};
 use vaultgate_proto::{Error, Line, Match, Result};
 use vaultgate_runtime::fold::{fold, normalize};
 
@@ -16,6 +15,7 @@ use crate::catalog::Entry;
 use crate::markdown::{lines, readable};
 
 const MAX_LINE_BYTES: usize = 1000;
+const PIECE_BYTES: usize = 4096;
 const MAX_PATTERN_BYTES: usize = 4 << 20;
 
 /// How many notes are read side by side before the caller may have had enough. It doubles while they have not.
@@ -24,9 +24,11 @@ const LAST_BATCH: usize = 2048;
 
 pub struct Needle {
     matcher: Matcher,
-    /// A note that matches has all the trigrams of one of these.
-    alternatives: Vec<Vec<u32>>,
+    required: Vec<Alternatives>,
 }
+
+/// A note that matches has all the trigrams of one of these.
+type Alternatives = Vec<Vec<u32>>;
 
 enum Matcher {
     Literal(Box<Finder<'static>>),
@@ -38,7 +40,7 @@ impl Needle {
         let folded = fold(query);
         Self {
             matcher: Matcher::Literal(Finder::new(&folded).into_owned().into()),
-            alternatives: vec![trigrams::hashes(&folded).collect()],
+            required: vec![vec![trigrams::hashes(&folded).collect()]],
         }
     }
 
@@ -55,23 +57,13 @@ impl Needle {
             let why = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
             Error::invalid(format!("Invalid regex: {why}. Escape what is meant literally, or leave regex out"))
         })?;
-        // What every match must start with, or end with. The more telling of the two narrows the search.
-        let ends = [ExtractKind::Prefix, ExtractKind::Suffix].map(|kind| {
-            let literals = Extractor::new().kind(kind).extract(&regex_syntax::parse(&pattern).ok()?);
-            let hashes = |bytes: &[u8]| {
-                bytes
-                    .utf8_chunks()
-                    .flat_map(|chunk| trigrams::hashes(&fold(chunk.valid())).collect::<Vec<_>>())
-                    .collect()
-            };
-            Some(literals.literals()?.iter().map(|literal| hashes(literal.as_bytes())).collect::<Vec<Vec<u32>>>())
-        });
-        let alternatives = ends.into_iter().flatten().max_by_key(|all| all.iter().map(Vec::len).min());
-        Ok(Self { matcher: Matcher::Pattern(regex), alternatives: alternatives.unwrap_or(vec![Vec::new()]) })
+        let required = regex_syntax::parse(&pattern).map(|pattern| required_by(&pattern)).unwrap_or_default();
+        Ok(Self { matcher: Matcher::Pattern(regex), required })
     }
 
     pub fn may_be_in(&self, entry: &Entry) -> bool {
-        self.alternatives.iter().any(|hashes| entry.facts.trigrams.may_hold(hashes))
+        let filter = &entry.facts.trigrams;
+        self.required.iter().all(|alternatives| alternatives.iter().any(|hashes| filter.may_hold(hashes)))
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -97,14 +89,24 @@ impl Needle {
         batches.flat_map(move |batch| batch.par_iter().with_min_len(16).flat_map_iter(in_note).collect::<Vec<_>>())
     }
 
+    /// Piece by piece, so that a long note is not copied whole.
     fn lines(&self, text: &str, wanted: usize) -> Vec<Line> {
-        let text = &text[lines::after_bom(text)..];
-        let searched: Cow<'_, str> = match self.matcher {
-            Matcher::Literal(_) => fold(text).into(),
-            Matcher::Pattern(_) if text.is_ascii() || (is_nfc(text) && !text.contains(['\u{a0}', '\u{202f}'])) => {
-                text.into()
-            }
-            Matcher::Pattern(_) => normalize(text).into(),
+        let (mut found, mut start, mut numbering) = (Vec::new(), lines::after_bom(text), lines::Numbering::new(text));
+        while start < text.len() && found.len() < wanted {
+            let end = lines::next(text, text.len().min(start + PIECE_BYTES));
+            let in_piece = self.lines_in_piece(&text[start..end], wanted - found.len());
+            found.extend(
+                in_piece.into_iter().map(|line| Line { number: line.number + numbering.at(start) as u32 - 1, ..line }),
+            );
+            start = end;
+        }
+        found
+    }
+
+    fn lines_in_piece(&self, text: &str, wanted: usize) -> Vec<Line> {
+        let searched = match self.matcher {
+            Matcher::Literal(_) => fold(text),
+            Matcher::Pattern(_) => normalize(text),
         };
         let (mut numbering, mut originals) = (lines::Numbering::new(&searched), lines::each(text, 0));
         let (mut found, mut from, mut lines_passed) = (Vec::new(), 0, 0);
@@ -132,4 +134,18 @@ impl Needle {
             }
         }
     }
+}
+
+/// What each part of a pattern must start with.
+fn required_by(pattern: &Hir) -> Vec<Alternatives> {
+    let hashes = |literal: &[u8]| -> Vec<u32> {
+        literal.utf8_chunks().flat_map(|chunk| Vec::from_iter(trigrams::hashes(&fold(chunk.valid())))).collect()
+    };
+    let starts = |part: &Hir| -> Option<Alternatives> {
+        Some(Extractor::new().extract(part).literals()?.iter().map(|literal| hashes(literal.as_bytes())).collect())
+    };
+    let parts = if let HirKind::Concat(parts) = pattern.kind() { &parts[..] } else { &[] };
+    let telling = parts.iter().chain([pattern]).filter_map(starts).filter(|all| !all.iter().any(Vec::is_empty));
+    // The last rules out the files that were not read.
+    telling.chain([vec![Vec::new()]]).collect()
 }

@@ -1,5 +1,6 @@
 //! Picks the lines of a note that best show why it was found.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use memchr::memmem;
@@ -13,6 +14,8 @@ const PASSAGES: usize = 2;
 const MAX_PASSAGE_BYTES: usize = 280;
 /// A term that a note has this often is as common as any.
 const COMMON: usize = 200;
+/// Of one note. Past this much of the lines that have a term, a better one is not worth the time.
+const MAX_JUDGED_BYTES: usize = 50_000;
 /// Terms are told apart by one bit each.
 const MAX_TERMS: usize = u64::BITS as usize;
 
@@ -70,11 +73,16 @@ impl<'a> Highlighter<'a> {
     fn best_lines(&self, text: &str, from: usize) -> Vec<Candidate> {
         let mut best: Vec<Candidate> = Vec::new();
         let perfect = (3 * self.terms.len() as u32).saturating_sub(1);
-        let is_full =
-            |best: &[Candidate], score| best.get(PASSAGES - 1).is_some_and(|last| last.in_prose && last.score >= score);
+        let judged = Cell::new(0);
+        let is_full = |best: &[Candidate], score| {
+            best.get(PASSAGES - 1).is_some_and(|last| last.in_prose && last.score >= score)
+                || (judged.get() > MAX_JUDGED_BYTES && !best.is_empty())
+        };
         let consider = |best: &mut Vec<Candidate>, start: usize| {
             if !is_full(best, perfect) && best.iter().all(|line| line.start != start) {
-                best.extend(self.judge(start, &text[start..lines::end(text, start)]));
+                let line = &text[start..lines::end(text, start)];
+                judged.update(|bytes| bytes + line.len());
+                best.extend(self.judge(start, line));
                 best.sort_by_key(|line| (Reverse((line.in_prose, line.score)), line.start));
                 best.truncate(PASSAGES);
             }

@@ -13,7 +13,7 @@ use tantivy::directory::RamDirectory;
 use tantivy::indexer::IndexWriterOptions;
 use tantivy::{Index, IndexBuilder, IndexSettings, IndexWriter, ReloadPolicy, Searcher, Term};
 
-use super::schema::{Document, KEY, KEY_NAME, analyzers, schema};
+use super::schema::{Document, KEY, KEY_NAME, Keys, analyzers, schema};
 
 const WRITER_BYTES: usize = 48 << 20;
 const MAX_WRITER_THREADS: usize = 4;
@@ -21,7 +21,7 @@ const MAX_WRITER_THREADS: usize = 4;
 pub const THREADS: usize = 2 * (MAX_WRITER_THREADS + 2) + 1;
 /// Beyond this much uncommitted text, committing is cheaper than indexing it twice.
 const BACKLOG_BYTES: usize = 1 << 20;
-/// Each in-memory index adds to every search. Beyond this many, they are built again as one.
+/// Each in-memory index adds to every search. Beyond this many, the latest are built again as one.
 const MAX_RECENT_PARTS: usize = 12;
 
 pub struct Ranked {
@@ -31,12 +31,20 @@ pub struct Ranked {
 
 struct State {
     committed: Arc<Part>,
-    recent: Vec<Arc<Part>>,
+    recent: Vec<Recent>,
     /// By key: the last thing that happened to it since the commit.
     pending: HashMap<u64, Pending>,
     clock: u64,
     /// What was pending up to this time is in `recent`.
     recent_until: u64,
+}
+
+/// An index in memory.
+struct Recent {
+    part: Arc<Part>,
+    /// It has the documents from after this time, up to the next one's.
+    since: u64,
+    bytes: usize,
 }
 
 #[derive(Clone)]
@@ -55,12 +63,15 @@ pub struct Part {
 
 impl Ranked {
     pub fn create(folder: &Path) -> Result<Self> {
-        Self::new(&builder().create_in_dir(folder)?)
+        Self::new(&builder(Keys::Indexed).create_in_dir(folder)?)
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
         let mut index = Index::open_in_dir(folder)?;
-        ensure!(index.schema() == schema() && index.validate_checksum()?.is_empty(), "a checksum is wrong");
+        ensure!(
+            index.schema() == schema(Keys::Indexed) && index.validate_checksum()?.is_empty(),
+            "a checksum is wrong"
+        );
         index.set_tokenizers(analyzers());
         Self::new(&index)
     }
@@ -94,22 +105,28 @@ impl Ranked {
     }
 
     pub fn is_backed_up(&self) -> bool {
-        self.state.lock().documents_after(0).map(|document| document.size).sum::<usize>() > BACKLOG_BYTES
+        self.state.lock().bytes_after(0) > BACKLOG_BYTES
     }
 
     /// Every document added so far. A write pays nothing for the index: the next search does, here.
     pub fn parts(&self) -> Result<Vec<Arc<Part>>> {
         let mut state = self.state.lock();
-        if state.documents_after(state.recent_until).next().is_some() {
-            let afresh = state.recent.len() >= MAX_RECENT_PARTS;
-            let part = in_memory(state.documents_after(if afresh { 0 } else { state.recent_until }))?;
-            if afresh {
-                state.recent.clear();
+        let (mut since, mut bytes) = (state.recent_until, state.bytes_after(state.recent_until));
+        if state.documents_after(since).next().is_some() {
+            // A large one is left alone until those after it come near its size.
+            let is_full = state.recent.len() >= MAX_RECENT_PARTS;
+            let mut kept = state.recent.len();
+            while let Some(last) = state.recent[..kept].last()
+                && is_full
+                && (kept > MAX_RECENT_PARTS - 2 || last.bytes <= 4 * bytes)
+            {
+                (since, bytes, kept) = (last.since, bytes + last.bytes, kept - 1);
             }
-            state.recent.push(part);
-            state.recent_until = state.clock;
+            let part = in_memory(state.documents_after(since))?;
+            state.recent.splice(kept.., [Recent { part, since, bytes }]);
         }
-        Ok([&state.committed].into_iter().chain(&state.recent).cloned().collect())
+        state.recent_until = state.clock;
+        Ok([&state.committed].into_iter().chain(state.recent.iter().map(|recent| &recent.part)).cloned().collect())
     }
 
     /// Commits what is pending. Searches and writes go on meanwhile.
@@ -152,8 +169,14 @@ impl State {
         self.pending.insert(key, Pending { time: self.clock, document });
     }
 
+    fn bytes_after(&self, time: u64) -> usize {
+        self.documents_after(time).map(|document| document.size).sum()
+    }
+
     fn documents_after(&self, time: u64) -> impl Iterator<Item = &Document> {
-        self.pending.values().filter(move |pending| pending.time > time).filter_map(|pending| pending.document.as_ref())
+        // Most searches come when nothing is new, and thousands may be pending.
+        let pending = (time < self.clock).then(|| self.pending.values()).into_iter().flatten();
+        pending.filter(move |pending| pending.time > time).filter_map(|pending| pending.document.as_ref())
     }
 }
 
@@ -168,16 +191,16 @@ impl Part {
     }
 }
 
-fn builder() -> IndexBuilder {
+fn builder(keys: Keys) -> IndexBuilder {
     // Nothing is stored, so the thread that compresses stored fields would only be overhead.
     let settings = IndexSettings { docstore_compress_dedicated_thread: false, ..IndexSettings::default() };
-    Index::builder().schema(schema()).tokenizers(analyzers()).settings(settings)
+    Index::builder().schema(schema(keys)).tokenizers(analyzers()).settings(settings)
 }
 
 fn in_memory<'a>(documents: impl Iterator<Item = &'a Document>) -> Result<Arc<Part>> {
     // This only sizes the first hash table.
     const BUDGET_BYTES: usize = 100_000;
-    let mut writer = builder().single_segment_index_writer(RamDirectory::create(), BUDGET_BYTES)?;
+    let mut writer = builder(Keys::Unindexed).single_segment_index_writer(RamDirectory::create(), BUDGET_BYTES)?;
     for document in documents {
         writer.add_document(document.clone())?;
     }

@@ -27,13 +27,23 @@ pub const TITLE_BOOST: f32 = 3.0;
 /// The fields that lift a note which matches, and by how much.
 pub const BOOSTS: [(Field, f32); 4] = [(NAME, 3.0), (ALIASES, 2.0), (HEADINGS, 0.6), (LABELS, 1.0)];
 
-pub fn schema() -> Schema {
+/// Only deleting needs to find a document by its key, and each indexed field adds to the time of a small index.
+#[derive(Clone, Copy)]
+pub enum Keys {
+    Indexed,
+    Unindexed,
+}
+
+pub fn schema(keys: Keys) -> Schema {
     let words = |detail| {
         let indexing = TextFieldIndexing::default().set_tokenizer(ANALYZER).set_index_option(detail);
         TextOptions::default().set_indexing_options(indexing)
     };
     let mut schema = Schema::builder();
-    schema.add_u64_field(KEY_NAME, INDEXED | FAST);
+    match keys {
+        Keys::Indexed => schema.add_u64_field(KEY_NAME, INDEXED | FAST),
+        Keys::Unindexed => schema.add_u64_field(KEY_NAME, FAST),
+    };
     schema.add_text_field("text", words(IndexRecordOption::WithFreqsAndPositions));
     for name in ["name", "aliases", "headings", "labels"] {
         schema.add_text_field(name, words(IndexRecordOption::WithFreqs));

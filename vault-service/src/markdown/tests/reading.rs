@@ -249,3 +249,18 @@ proptest! {
         prop_assert!(note.tasks().all(|task| text[..task.mark.start].ends_with('[')));
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    /// A long note takes a quicker way through the parser.
+    #[test]
+    fn a_long_note_reads_like_a_short_one(text in markup()) {
+        let read = |padding: usize| {
+            let text = format!("{text}\n\n{}", "x".repeat(padding));
+            let note = Note::parse(&text);
+            format!("{:?} {:?} {:?} {:?}", note.links, note.inner_links, note.inline_tags, note.headings)
+        };
+        prop_assert_eq!(read(1), read(5000));
+    }
+}
