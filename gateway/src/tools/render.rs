@@ -69,6 +69,7 @@ pub fn table(table: &Table, if_empty: &str) -> Vec<ContentBlock> {
     let line = |cells: &Vec<String>| cells.iter().map(|cell| one_line(cell)).collect::<Vec<_>>().join("\t");
     let mut content = list(rows.map(line), table.next_offset, if_empty);
     content.extend(table.total.filter(|total| *total > 0).map(|total| ContentBlock::text(format!("{total} in all"))));
+    content.extend(table.remarks.iter().map(|remark| ContentBlock::text(one_line(remark))));
     content
 }
 

@@ -18,7 +18,7 @@ use crate::search::Ranked;
 use crate::store::Stamp;
 
 /// Raise it whenever the same note would give other facts or other index terms. A release does so too.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 pub struct Cache {
     file: Mutex<PathBuf>,

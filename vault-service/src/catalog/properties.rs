@@ -10,12 +10,17 @@ use crate::markdown::Frontmatter;
 const PROPERTY: u8 = 0x1e;
 const SPELLING: u8 = 0x1d;
 const VALUE: u8 = 0x1f;
+/// In place of any property.
+const INVALID: &str = "?";
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Properties(Box<str>);
 
 impl Properties {
     pub fn of(frontmatter: Option<&Frontmatter>) -> Self {
+        if frontmatter.is_some_and(|frontmatter| !frontmatter.is_valid()) {
+            return Self(INVALID.into());
+        }
         let mut packed = String::new();
         let mut push = |separator: u8, text: &str| {
             packed.push(separator.into());
@@ -30,6 +35,11 @@ impl Properties {
             values.filter(|value| !value.trim().is_empty()).for_each(|value| push(VALUE, value));
         }
         Self(packed.into())
+    }
+
+    /// Whether there are none because the YAML cannot be read.
+    pub fn is_invalid(&self) -> bool {
+        *self.0 == *INVALID
     }
 
     /// From each property's name to the end of them all.

@@ -98,7 +98,7 @@ impl Graph {
             let bytes =
                 if is_note(path) { Original::read(index.store.open(path).ok()?).ok()?.bytes } else { Vec::new() };
             let Restriction { hidden, quarantined, .. } = Restriction::marked_in(path, &bytes);
-            (!hidden && !quarantined).then(|| String::from_utf8_lossy(&bytes).into_owned())
+            (!hidden && !quarantined).then(|| crate::markdown::shown(&bytes).into_owned())
         };
 
         let mut kept = self.copy.lock();

@@ -104,7 +104,7 @@ impl Frontmatter {
 }
 
 impl<'a> Property<'a> {
-    fn scalars(self) -> impl Iterator<Item = &'a str> {
+    pub fn scalars(self) -> impl Iterator<Item = &'a str> {
         self.value.items().iter().filter(|item| !item.is_null()).filter_map(Node::text)
     }
 

@@ -5,6 +5,8 @@
 pub mod anchors;
 mod blocks;
 pub mod canvas;
+pub mod dates;
+mod encoding;
 mod frontmatter;
 mod inline;
 pub mod lines;
@@ -20,10 +22,11 @@ pub mod tasks;
 mod tests;
 mod yaml;
 
+pub use self::encoding::{decode, readable, shown};
 pub use self::frontmatter::Frontmatter;
 pub use self::links::Link;
 pub use self::sections::{Heading, HeadingMarks};
-pub use self::splice::{Splice, apply, readable};
+pub use self::splice::{Splice, apply};
 pub use self::tags::InlineTag;
 
 pub type Span = std::ops::Range<usize>;

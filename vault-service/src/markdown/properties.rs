@@ -172,16 +172,29 @@ impl<'a> Editor<'a> {
         splices: Vec<Splice>,
         is_as_meant: impl FnOnce(&Frontmatter) -> bool,
     ) -> Result<Vec<Splice>, Refusal> {
-        fn others<'a>(frontmatter: &'a Frontmatter, name: &str) -> Vec<Property<'a>> {
-            let edited: Vec<_> = frontmatter.spelt_like(name).collect();
-            frontmatter.properties().filter(|property| !edited.contains(property)).collect()
-        }
         let before = self.frontmatter.as_ref().map(|frontmatter| others(frontmatter, name)).unwrap_or_default();
         match Frontmatter::parse(&preview(self.text, &splices)) {
             Some(after) if after.root.is_ok() && others(&after, name) == before && is_as_meant(&after) => Ok(splices),
             _ => Err(format!("`{name}` cannot be changed without disturbing the YAML around it. Use edit-note")),
         }
     }
+}
+
+fn others<'a>(frontmatter: &'a Frontmatter, name: &str) -> Vec<Property<'a>> {
+    let edited: Vec<_> = frontmatter.spelt_like(name).collect();
+    frontmatter.properties().filter(|property| !edited.contains(property)).collect()
+}
+
+/// Whether two notes differ at most in how their tags are listed, in an empty block, and in the blank lines at their end.
+pub fn say_the_same(one: &str, other: &str) -> bool {
+    fn essence<'a>(note: &'a Editor<'_>) -> (Vec<Property<'a>>, Vec<&'a str>, &'a str) {
+        let properties = note.frontmatter.iter().flat_map(|frontmatter| others(frontmatter, "tags"));
+        let tags =
+            note.frontmatter.iter().flat_map(|frontmatter| frontmatter.spelt_like("tags")).flat_map(Property::scalars);
+        let body = note.text[Frontmatter::body_start(note.text)..].trim_end();
+        (properties.collect(), tags.filter(|tag| !tag.is_empty()).collect(), body)
+    }
+    matches!((Editor::new(one), Editor::new(other)), (Ok(one), Ok(other)) if essence(&one) == essence(&other))
 }
 
 pub(super) fn is_flow(node: &Node) -> bool {

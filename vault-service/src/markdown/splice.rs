@@ -1,8 +1,6 @@
 //! Edits as replacements of byte spans.
 
-use std::borrow::Cow;
-
-use super::{Span, lines};
+use super::{Span, encoding, readable};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Splice {
@@ -26,6 +24,10 @@ impl Splice {
 
 /// Applies splices, which all refer to the original. Removals may overlap.
 pub fn apply(original: &[u8], splices: &[Splice]) -> Vec<u8> {
+    encoding::transform(original, |bytes| spliced(bytes, splices))
+}
+
+fn spliced(original: &[u8], splices: &[Splice]) -> Vec<u8> {
     let mut ordered: Vec<&Splice> = splices.iter().collect();
     ordered.sort_by_key(|splice| splice.span.start);
     let mut result = Vec::with_capacity(original.len() + splices.iter().map(|splice| splice.text.len()).sum::<usize>());
@@ -37,14 +39,6 @@ pub fn apply(original: &[u8], splices: &[Splice]) -> Vec<u8> {
     }
     result.extend_from_slice(&original[done..]);
     result
-}
-
-/// The bytes as text of the same length, so that spans also fit a file that is not UTF-8 or has no LF.
-pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
-    // SUB belongs to no syntax: it ends a tag, and no file is linked by it.
-    let masked = |chunk: std::str::Utf8Chunk<'_>| chunk.valid().to_owned() + &"\u{1a}".repeat(chunk.invalid().len());
-    let text = str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(masked).collect(), Cow::Borrowed);
-    if lines::end_in_cr(&text) { text.replace('\r', "\n").into() } else { text }
 }
 
 /// What the text would be, for an edit that checks its own result.

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Note, Span, Splice, covers, lines};
+use super::{Note, Span, Splice, covers, dates, lines};
 
 #[derive(Debug)]
 pub struct Task<'a> {
@@ -59,7 +59,10 @@ impl<'a> Task<'a> {
             let starts_word =
                 |at: &usize| !sign.is_ascii() || !text[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '-');
             let date = |at: usize| {
-                text[at + sign.len()..].trim_start_matches(['\u{fe0f}', ' ', '\u{a0}', '[']).get(..10)?.parse().ok()
+                Some(
+                    dates::leading(text[at + sign.len()..].trim_start_matches(['\u{fe0f}', ' ', '\t', '\u{a0}', '[']))?
+                        .0,
+                )
             };
             text.match_indices(sign).map(|(at, _)| at).filter(starts_word).find_map(date)
         };

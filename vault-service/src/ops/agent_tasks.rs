@@ -90,7 +90,7 @@ pub fn update(call: &Call, changes: &mut Changeset<'_>, request: &UpdateAgentTas
         .open(&path_of(call, id)?, Wanted::Note)
         .map_err(|error| if error.code == ErrorCode::NotFound { unknown() } else { error })?;
     let (original, restriction) = call.read(file)?;
-    let current = status_in(editable(&original)?).ok_or_else(unknown)?;
+    let current = status_in(&editable(&original)?).ok_or_else(unknown)?;
     if !matches!(
         (current, status),
         (Pending, Processing) | (Pending | Processing, Completed | Failed) | (Processing | Completed | Failed, Pending)
@@ -109,7 +109,7 @@ pub fn update(call: &Call, changes: &mut Changeset<'_>, request: &UpdateAgentTas
         let text = editable(&note)?;
         let gap = if text.ends_with('\n') { "\n" } else { "\n\n" };
         note.bytes =
-            markdown::apply(&note.bytes, &[lines::append(text, &format!("{gap}## Result\n\n{}\n", result.trim()))]);
+            markdown::apply(&note.bytes, &[lines::append(&text, &format!("{gap}## Result\n\n{}\n", result.trim()))]);
     }
     let text = (status == Processing && call.shows(restriction)).then(|| call.fitting(&readable(&note.bytes)));
     let planned = Planned { text, ..Planned::about(&original.path, original.stamp) };

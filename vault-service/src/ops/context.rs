@@ -13,7 +13,7 @@ use super::page::{name_width, start_within, width};
 use super::{Call, check_count, required, search};
 use crate::catalog::{Entry, labelled};
 use crate::changeset::Original;
-use crate::markdown::{lines, readable};
+use crate::markdown::{self, lines, readable};
 use crate::policy::{Restriction, is_note};
 use crate::search::excerpt;
 
@@ -94,7 +94,7 @@ pub fn read_notes(call: &Call, request: &ReadNotesRequest) -> Result<NoteBundle>
 
 /// As much of a note as fits in `room`, and how much of that it takes.
 fn show(call: &Call, note: &Original, restriction: Restriction, room: usize) -> (Excerpt, usize) {
-    let text = String::from_utf8_lossy(&note.bytes);
+    let text = markdown::shown(&note.bytes);
     let (text, path) = (&text[lines::after_bom(&text)..], labelled(&note.path, restriction));
     let frame = name_width(&path) + NOTE_WIDTH;
     let (shown, next_line) = start_within(text, room.saturating_sub(frame).min(call.limits.note_chars as usize));

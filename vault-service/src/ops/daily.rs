@@ -40,10 +40,14 @@ impl Settings {
         let json = Some(text[lines::after_bom(&text)..].trim()).filter(|json| !json.is_empty());
         let fault = |_| {
             Error::invalid(format!(
-                "{path} cannot be read as JSON. Its owner can save those settings again in Obsidian"
+                "{path} cannot be read as JSON in UTF-8. Its owner can save those settings again in Obsidian"
             ))
         };
-        json.map_or(Ok(Self::default()), |json| serde_json::from_str(json).map_err(fault))
+        let mut settings = json.map_or(Ok(Self::default()), |json| serde_json::from_str(json).map_err(fault))?;
+        for path in [&mut settings.folder, &mut settings.template].into_iter().flatten() {
+            *path = path.replace('\\', "/");
+        }
+        Ok(settings)
     }
 }
 
@@ -53,7 +57,10 @@ fn or<'a>(setting: &'a Option<String>, default: &'a str) -> &'a str {
 
 fn path(call: &Call, settings: &Settings, time: DateTime) -> Result<CheckedPath> {
     let name = moment::format(time, or(&settings.format, DATE_FORMAT));
-    let path = call.gate().check(&format!("{}/{name}.md", or(&settings.folder, "")).replace('\\', "/"));
+    let folder = or(&settings.folder, "").trim_matches('/');
+    // The settings may come from a device on which names ignore case.
+    let on_disk = call.catalog().folder_names.spelt_like(folder).min_by_key(|known| ***known != *folder).cloned();
+    let path = call.gate().check(&format!("{}/{name}.md", on_disk.as_deref().unwrap_or(folder)).replace('\\', "/"));
     // The caller did not send this path, so it is not repeated.
     call.locate(
         &path.map_err(|error| Error::new(error.code, "Access denied: the daily notes are restricted"))?,
@@ -85,7 +92,7 @@ pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &DailyNoteRequest
     let (settings, time) = (Settings::read(call, "daily-notes")?, day.to_datetime(now.time()));
     let path = path(call, &settings, time)?;
     let appended = |note: &Original| match request.append.as_deref() {
-        Some(text) => editable(note).map(|own| markdown::apply(&note.bytes, &[lines::append(own, text)])),
+        Some(text) => editable(note).map(|own| markdown::apply(&note.bytes, &[lines::append(&own, text)])),
         None => Ok(note.bytes.clone()),
     };
 
@@ -136,7 +143,8 @@ fn from_template(call: &Call, settings: &Settings, title: &str, time: DateTime) 
             _ => None,
         }
     };
-    let mut pieces = editable(&template)?.trim_start_matches(lines::BOM).split("{{");
+    let template = editable(&template)?;
+    let mut pieces = template.trim_start_matches(lines::BOM).split("{{");
     let start = pieces.next().unwrap_or_default().to_owned();
     Ok(pieces.fold(start, |text, piece| {
         match piece.split_once("}}").and_then(|(placeholder, rest)| Some((value(placeholder)?, rest))) {

@@ -72,17 +72,18 @@ impl Call {
             texts.iter_mut().zip([effect.before, effect.after]).filter_map(|(text, side)| Some((text, side?)))
         {
             let loaded = if self.gate().protects(path) { None } else { load(image)? };
-            file.remark = match loaded.as_ref().map(|image| image.in_memory().filter(|bytes| !bytes.contains(&0))) {
-                None if self.gate().protects(path) => "its content is restricted",
-                None => "its content is no longer kept",
-                Some(None) => "not text",
-                Some(Some(bytes)) => {
-                    restriction = restriction | Restriction::marked_in(path, bytes);
-                    *text = readable(bytes).into_owned();
-                    continue;
+            file.remark =
+                match loaded.as_ref().map(|image| image.in_memory().filter(|bytes| !readable(bytes).contains('\0'))) {
+                    None if self.gate().protects(path) => "its content is restricted",
+                    None => "its content is no longer kept",
+                    Some(None) => "not text",
+                    Some(Some(bytes)) => {
+                        restriction = restriction | Restriction::marked_in(path, bytes);
+                        *text = readable(bytes).into_owned();
+                        continue;
+                    }
                 }
-            }
-            .into();
+                .into();
             return Ok(());
         }
         if self.shows(restriction) {

@@ -20,23 +20,25 @@ pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &EditNoteRequest)
     let text = || editable(&original);
     let in_section = |edit: &dyn Fn(&markdown::sections::Section<'_>) -> Splice| {
         Ok::<_, Error>(Some(edit(
-            &pick::section(&Note::parse(text()?), heading, request.occurrence).map_err(discreet)?,
+            &pick::section(&Note::parse(&text()?), heading, request.occurrence).map_err(discreet)?,
         )))
     };
     let splice = match request.operation() {
-        Operation::Append => Some(lines::append(text()?, content)),
-        Operation::Prepend => Some(lines::prepend(&Note::parse(text()?), content)),
+        Operation::Append => Some(lines::append(&text()?, content)),
+        Operation::Prepend => Some(lines::prepend(&Note::parse(&text()?), content)),
         Operation::Replace => {
             // read-note does not show the BOM, so a caller cannot send it back.
-            let keeps_bom = original.bytes.starts_with(lines::BOM.as_bytes()) && !content.starts_with(lines::BOM);
-            Some(Splice::replace(if keeps_bom { lines::BOM.len() } else { 0 }..original.bytes.len(), content))
+            let old = markdown::readable(&original.bytes);
+            let start = if content.starts_with(lines::BOM) { 0 } else { lines::after_bom(&old) };
+            Some(Splice::replace(start..old.len(), content))
         }
         Operation::AppendSection => in_section(&|section| section.append(content))?,
         Operation::PrependSection => in_section(&|section| section.prepend(content))?,
         Operation::ReplaceSection => in_section(&|section| section.replace(content))?,
         Operation::DeleteSection => in_section(&|section| section.delete())?,
         Operation::ToggleCheckbox => {
-            let task = pick::task(&Note::parse(text()?), request.task_text(), request.occurrence).map_err(discreet)?;
+            let text = text()?;
+            let task = pick::task(&Note::parse(&text), request.task_text(), request.occurrence).map_err(discreet)?;
             task.set(request.checked.unwrap_or(!task.done))
         }
     };

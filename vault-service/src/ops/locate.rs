@@ -98,7 +98,8 @@ impl Call {
     fn spelling<'a>(&self, names: &'a Names, typed: &CheckedPath) -> Option<&'a str> {
         let alike: Vec<_> = names.spelt_like(typed).collect();
         let exact = alike.iter().find(|known| ****known == **typed);
-        let normalised = || alike.iter().find(|known| normalize(known) == normalize(typed));
+        let plain = |path: &str| normalize(if is_note(path) { &path[..path.len() - ".md".len()] } else { path });
+        let normalised = || alike.iter().find(|known| plain(known) == plain(typed));
         // Where the file system ignores case, another spelling opens the same file.
         let same_file = || {
             alike

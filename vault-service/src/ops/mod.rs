@@ -25,6 +25,7 @@ pub mod properties;
 pub mod query;
 pub mod read;
 mod relink;
+mod residue;
 pub mod search;
 mod select;
 pub mod tags;

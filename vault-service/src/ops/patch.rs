@@ -1,7 +1,10 @@
 //! Replaces exact pieces of a note's text: all of them, or none.
 
+use std::cell::LazyCell;
+
 use memchr::memmem;
 use vaultgate_proto::{Error, PatchNoteRequest, Replacement, Result};
+use vaultgate_runtime::fold::normalize;
 
 use super::locate::Wanted;
 use super::write::{Planned, editable};
@@ -21,7 +24,7 @@ pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &PatchNoteRequest
         return Err(Error::invalid(r#"replacements array is required, as in [{"oldText": "a", "newText": "b"}]"#));
     }
     let (original, _) = call.read(call.open_unchanged(&path, Wanted::Note, request.expected_mtime.as_deref())?)?;
-    let splices = splices(editable(&original)?, &request.replacements)
+    let splices = splices(&editable(&original)?, &request.replacements)
         .map_err(|faults| Error::invalid(format!("Nothing was changed in '{}':\n{faults}", original.path)))?;
     let (planned, edited) =
         (Planned::about(&original.path, original.stamp), markdown::apply(&original.bytes, &splices));
@@ -35,6 +38,7 @@ fn splices(text: &str, replacements: &[Replacement]) -> std::result::Result<Vec<
     let plain = text.replace("\r\n", "\n");
     let dropped: Vec<usize> =
         memmem::find_iter(text.as_bytes(), "\r\n").enumerate().map(|(earlier, at)| at - earlier).collect();
+    let normal = LazyCell::new(|| normalize(&plain));
     let in_text = |at: usize| at + dropped.partition_point(|place| *place < at);
 
     let (mut found, mut report, mut is_sound) = (Vec::<(Span, usize)>::new(), Vec::new(), true);
@@ -59,6 +63,9 @@ fn splices(text: &str, replacements: &[Replacement]) -> std::result::Result<Vec<
             Some(twin) => {
                 Some(format!("it has the same oldText as replacement {}. Send it once, with expectedMatches", twin + 1))
             }
+            None if starts.is_empty() && normal.contains(&normalize(&old)) => Some(format!(
+                "{count}. The note has it with no-break spaces or accents of another form. Copy them, or match a part without any"
+            )),
             None if starts.is_empty() => {
                 Some(format!("{count}. Read the note again, and copy the text with its case and spaces"))
             }

@@ -31,7 +31,7 @@ fn edit(
     edit: impl FnOnce(&Editor<'_>) -> std::result::Result<Vec<Splice>, Refusal>,
 ) -> Result<Planned> {
     let (original, _) = call.read(call.open_unchanged(path, Wanted::Note, expected_mtime)?)?;
-    let edited = edit_markdown(&original, |text| edit(&Editor::new(text)?))?;
+    let edited = call.without_residue(&original, edit_markdown(&original, |text| edit(&Editor::new(text)?))?)?;
     let planned = Planned::about(&original.path, original.stamp);
     changes.replace(original, edited)?;
     Ok(planned)

@@ -1,11 +1,10 @@
 //! Finds notes by their properties, and gives a table of them.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::DateTime;
 use rayon::prelude::*;
 use vaultgate_proto::{Comparison, Condition, Error, QueryNotesRequest, Result, Table};
 use vaultgate_runtime::fold::fold;
@@ -15,12 +14,14 @@ use super::page::{Page, name_width};
 use super::select::{FILES_PER_TASK, keep_least};
 use super::{Call, check_count, required};
 use crate::catalog::Entry;
+use crate::markdown::dates;
 use crate::policy::split;
 use crate::search::excerpt;
 
 const DEFAULT_ROWS: u32 = 100;
 const MAX_CONDITIONS: usize = 50;
 const MAX_FIELDS: usize = 30;
+const MAX_REMARKS: usize = 3;
 const MAX_CELL_BYTES: usize = 500;
 const MTIME: &str = "file.mtime";
 const PATH: &str = "file.path";
@@ -63,8 +64,36 @@ pub fn notes(call: &Call, request: &QueryNotesRequest) -> Result<Table> {
     let row =
         |note: &Arc<Entry>| [note.label()].into_iter().chain(columns.iter().map(|field| cell(note, field))).collect();
     let header: Vec<String> = ["path"].into_iter().chain(header).map(|field| format!("{field:.100}")).collect();
-    let table = page.leaving(header.iter().map(|name| name_width(name) + 1).sum()).table(notes.iter().map(row));
-    Ok(Table { header, total: Some(total), ..table })
+    let remarks = remarks(call, request, &tests, total)?;
+    let table =
+        page.leaving(header.iter().chain(&remarks).map(|name| name_width(name) + 1).sum()).table(notes.iter().map(row));
+    Ok(Table { header, total: Some(total), remarks, ..table })
+}
+
+/// Tells of the notes that a test could not judge, and of a property that no note has.
+fn remarks(call: &Call, request: &QueryNotesRequest, tests: &[Test], found: u32) -> Result<Vec<String>> {
+    let among = |test: &(dyn Fn(&Entry) -> bool + Sync)| {
+        call.notes_in(request.path.as_deref(), &request.tags, test, |notes| Some((notes.len(), notes.first()?.label())))
+    };
+    let mut remarks = Vec::new();
+    let is_unclear =
+        |note: &Entry| note.facts.properties.is_invalid() || tests.iter().any(|test| test.cannot_judge(note));
+    if let Some((count, example)) = if tests.is_empty() { None } else { among(&is_unclear)? } {
+        let why = "their YAML is invalid, or a value is not clearly a day or a number";
+        remarks.push(format!(
+            "{count} note(s), such as {}, could not be judged: {why}.",
+            excerpt(&example, 0, MAX_CELL_BYTES)
+        ));
+    }
+    for test in tests.iter().filter(|_| found == 0).take(MAX_REMARKS) {
+        if among(&|note| with_values(note, &test.field, |values| values.next().is_some()))?.is_none() {
+            remarks.push(format!(
+                "None of these notes has the property {:.100}. describe-vault lists those in use.",
+                test.field
+            ));
+        }
+    }
+    Ok(remarks)
 }
 
 /// `field` is folded.
@@ -90,18 +119,10 @@ impl Typed {
     fn of(value: &str) -> Self {
         let link = value.strip_prefix("[[").and_then(|rest| rest.strip_suffix("]]")?.split(['|', '#']).next());
         let value = link.map_or(value, |target| split(target).1.trim_end_matches(".md")).trim();
-        if !value.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
-            return Self::Text(fold(value));
-        }
         // Past this, two different ids could be the same number.
         let number = || value.parse().ok().filter(|number: &f64| number.abs() < 9e15).map(Self::Number);
         let time = || {
-            let written = value.trim_end_matches('Z');
-            let written =
-                if written.contains('/') { Cow::Owned(written.replacen('/', "-", 2)) } else { written.into() };
-            let is_day = written.len() <= 10;
-            let time = if is_day { written.parse::<Date>().map(DateTime::from) } else { written.parse() };
-            Some(Self::Time(time.ok()?, is_day))
+            dates::parse(value).map(|(day, time)| Self::Time(day.to_datetime(time.unwrap_or_default()), time.is_none()))
         };
         number().or_else(time).unwrap_or_else(|| Self::Text(fold(value)))
     }
@@ -144,6 +165,16 @@ impl Test {
             _ => return Ok(Self { field: fold(field), comparison, value, text: fold(text.trim()) }),
         };
         Err(Error::invalid(format!("Invalid value \"{text:.100}\" for {field} {name}: send {wanted}")))
+    }
+
+    /// Whether it asks for an order, and the note's values are all of another type.
+    fn cannot_judge(&self, note: &Entry) -> bool {
+        use Comparison::{After, Before, Greater, Less};
+        let differs = |value: &str| Typed::of(value).compare(&self.value).is_none();
+        matches!(self.comparison, Before | After | Less | Greater)
+            && with_values(note, &self.field, |values| {
+                values.map(differs).reduce(|all, this| all && this) == Some(true)
+            })
     }
 
     /// A list passes if any of its items does.

@@ -13,7 +13,7 @@ use super::locate::Wanted;
 use super::page::width;
 use super::{Call, pick};
 use crate::changeset::{Image, sha256};
-use crate::markdown::{Note, lines, readable};
+use crate::markdown::{Note, decode, lines, readable, shown};
 use crate::policy::{Restriction, is_note};
 
 /// A larger file is read off the async thread.
@@ -38,7 +38,7 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
     if matches!(part, Part::Outline | Part::Section(_)) && !is_note(&file.path) {
         return Err(Error::invalid(format!("outline and heading need a note (.md), which '{}' is not", file.path)));
     }
-    let decoded = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+    let decoded = shown(bytes);
     let text = &readable(&decoded.as_bytes()[lines::after_bom(&decoded)..]);
 
     let within_limit = |what: &str, text: &str| {
@@ -69,7 +69,7 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
         }
         Part::Lines(from, to) => within_limit("That range", line_range(text, from, to)?)?,
     };
-    let (lossy, is_past) = (matches!(decoded, Cow::Owned(_)), request.version.is_some());
+    let (lossy, is_past) = (matches!(decoded, Cow::Owned(_)) && decode(bytes).is_none(), request.version.is_some());
     Ok(proto::Note { mtime: file.stamp.modified(), view: Some(view), lossy, quarantined, is_past })
 }
 

@@ -82,6 +82,7 @@ fn edit(
         for edit in edits {
             edited.bytes = edit_markdown(&edited, |text| edit(text, &tags))?;
         }
+        edited.bytes = call.without_residue(&original, edited.bytes)?;
         Ok((original, edited))
     };
 

@@ -1,5 +1,7 @@
 //! What every write does around its plan.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use vaultgate_proto::{Change, Diff, Error, ErrorCode, Result, Skipped};
 use vaultgate_runtime::telemetry::Span;
@@ -146,10 +148,10 @@ impl Call {
 }
 
 /// The text of a file that is about to get more. New UTF-8 among bytes of another encoding would spoil both.
-pub fn editable(original: &Original) -> Result<&str> {
-    let fault = match str::from_utf8(&original.bytes) {
-        Ok(text) if lines::end_in_cr(text) => "its lines end in a bare CR. Its owner can save it with LF or CRLF",
-        Ok(text) if !text.contains('\0') => return Ok(text),
+pub fn editable(original: &Original) -> Result<Cow<'_, str>> {
+    let fault = match markdown::decode(&original.bytes) {
+        Some(text) if lines::end_in_cr(&text) => "its lines end in a bare CR. Its owner can save it with LF or CRLF",
+        Some(text) if !text.contains('\0') => return Ok(text),
         _ => "it is not UTF-8 text. Its owner can save it as UTF-8",
     };
     Err(Error::invalid(format!("Cannot edit '{}': {fault}", original.path)))
@@ -164,5 +166,5 @@ pub fn edit_markdown(
     if !is_note(&original.path) {
         return Err(refuse("only a note (.md) has properties and tags".into()));
     }
-    Ok(markdown::apply(&original.bytes, &edit(editable(original)?).map_err(refuse)?))
+    Ok(markdown::apply(&original.bytes, &edit(&editable(original)?).map_err(refuse)?))
 }

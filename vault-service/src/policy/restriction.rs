@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::is_note;
-use crate::markdown::{Frontmatter, Note, lines, readable};
+use crate::markdown::{Frontmatter, Note, decode, lines, readable};
 
 const PROPERTY: &str = "ai-access";
 /// A longer one names no file. It may be a `data:` URL.
@@ -41,11 +41,10 @@ impl Restriction {
         if !is_note(path) {
             return Self::NONE;
         }
-        if let [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] = bytes {
-            // UTF-16. The property and its values are ASCII, so dropping the zeros is enough.
-            return Self::marked_in_text(&readable(
-                &rest.iter().copied().filter(|byte| *byte != 0).collect::<Vec<u8>>(),
-            ));
+        if bytes.iter().take(4).any(|byte| *byte == 0) {
+            // UTF-16, even if it is damaged or lacks its BOM. The property and its values are ASCII.
+            let ascii = bytes.iter().copied().filter(|byte| !matches!(byte, 0 | 0xfe | 0xff));
+            return Self::marked_in_text(&readable(&Vec::from_iter(ascii)));
         }
         Self::marked_in_text(&readable(bytes))
     }
@@ -57,19 +56,26 @@ impl Restriction {
             .skip(1)
             .find(|(_, line)| line.trim_end() == "---")
             .map_or(rest.len(), |(start, _)| start);
-        if !rest[..end].to_ascii_lowercase().contains(PROPERTY) {
+        let yaml = rest[..end].to_ascii_lowercase();
+        if !yaml.contains("access") {
             return Self::NONE;
         }
-        let Some(frontmatter) = Frontmatter::parse(text).filter(Frontmatter::is_valid) else { return Self::HIDDEN };
-        let value = |value: &str| match value.trim().to_lowercase().as_str() {
-            "quarantined" => Self::QUARANTINED,
-            "read-only" => Self::READ_ONLY,
-            _ => Self::HIDDEN,
+        let Some(frontmatter) = Frontmatter::parse(text).filter(Frontmatter::is_valid) else {
+            let names = yaml.lines().filter_map(|line| Some(line.split_once(':')?.0));
+            return if yaml.contains(PROPERTY) || { names }.any(is_like_property) { Self::HIDDEN } else { Self::NONE };
         };
-        let marks = frontmatter.entries().filter(|(name, _)| name.trim().eq_ignore_ascii_case(PROPERTY));
-        marks
-            .map(|(_, values)| values.map(value).reduce(Self::bitor).unwrap_or(Self::HIDDEN))
-            .fold(Self::NONE, Self::bitor)
+        let marks = frontmatter.entries().filter(|(name, _)| is_like_property(name)).map(|(name, values)| {
+            // Under another spelling it may be a property of the owner's own.
+            let unclear = if name.trim().eq_ignore_ascii_case(PROPERTY) { Self::HIDDEN } else { Self::NONE };
+            let value = |value: &str| match value.trim().to_lowercase().as_str() {
+                "hidden" => Self::HIDDEN,
+                "quarantined" => Self::QUARANTINED,
+                "read-only" => Self::READ_ONLY,
+                _ => unclear,
+            };
+            values.map(value).reduce(Self::bitor).unwrap_or(unclear)
+        });
+        marks.fold(Self::NONE, Self::bitor)
     }
 
     /// A hidden file is refused in the words for a denied one.
@@ -92,6 +98,11 @@ impl Restriction {
     }
 }
 
+/// `ai_access` and `AI access` too.
+fn is_like_property(name: &str) -> bool {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).eq("aiaccess".chars())
+}
+
 impl BitOr for Restriction {
     type Output = Self;
 
@@ -107,7 +118,8 @@ impl BitOr for Restriction {
 impl Marking {
     pub fn of(path: &str, bytes: &[u8]) -> Option<Box<Self>> {
         let restriction = Some(Restriction::marked_in(path, bytes)).filter(|marked| *marked != Restriction::NONE)?;
-        let text = readable(bytes);
+        let is_known = decode(bytes).is_some_and(|text| !text.contains('\0'));
+        let text = if is_known { readable(bytes) } else { guessed(bytes).into() };
         let parsed = Note::parse(&text).links.into_iter().filter(|link| link.is_embed).map(|link| link.target);
         // Also within HTML, where no link counts: to miss one here would leave it open.
         let marks = [("![[", &[']', '|', '#'][..]), ("src=\"", &['"']), ("src='", &['\''])];
@@ -116,8 +128,18 @@ impl Marking {
             .flat_map(|(start, ends)| text.split(start).skip(1).filter_map(move |rest| Some(rest.split_once(ends)?.0)));
         let raw =
             raw.map(|target| percent_decode_str(target.trim_end_matches('\\').trim()).decode_utf8_lossy().into_owned());
-        let embeds: BTreeSet<String> =
-            parsed.chain(raw.filter(|target| (1..MAX_TARGET_BYTES).contains(&target.len()))).collect();
+        let embeds: BTreeSet<String> = parsed
+            .chain(raw.filter(|target| (1..MAX_TARGET_BYTES).contains(&target.len())))
+            .map(|target| target.replace('\\', "/"))
+            .collect();
         Some(Box::new(Self { restriction, embeds: embeds.into_iter().map(Box::from).collect() }))
     }
+}
+
+/// A file of unknown encoding: what is UTF-8 as such, and other accents as Latin-1, which is the likeliest.
+fn guessed(bytes: &[u8]) -> String {
+    let chars = bytes
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|byte| char::from(*byte))));
+    chars.filter(|c| *c != '\0').collect()
 }

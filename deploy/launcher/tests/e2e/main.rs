@@ -25,6 +25,7 @@ mod http;
 mod launcher;
 mod moves;
 mod oauth;
+mod ordinary_files;
 mod patching;
 mod policy;
 mod private_notes;

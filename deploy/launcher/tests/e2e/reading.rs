@@ -169,7 +169,7 @@ fn backlinks_are_links_that_resolve_or_would() {
 #[test]
 fn one_bad_file_stops_nothing() {
     let home = Home::new(&[("good.md", "needle #t"), ("yaml.md", "---\n{[\n---\nneedle"), ("dir.md/inner.md", "")]);
-    home.write("binary.md", b"\xff\xfe\0needle\x80");
+    home.write("binary.md", b"\xff\xfd\0needle\x80");
     File::create(home.in_vault("huge.md")).unwrap().set_len(5 << 30).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(home.in_vault("pipe.md")).status().unwrap().success());
     std::os::unix::fs::symlink("loop.md", home.in_vault("loop.md")).unwrap();

@@ -4,7 +4,7 @@ use rusqlite::{Params, Row, params};
 use vaultgate_proto::Result;
 
 use super::{Journal, PURGE, unusable};
-use crate::changeset::Step;
+use crate::changeset::{Image, Step};
 use crate::policy::{CheckedPath, is_in_trash};
 
 const DONE_STEPS: &str = "steps JOIN changes ON id = change AND state = 'done'";
@@ -74,6 +74,14 @@ impl Journal {
         }
         lineage.dedup();
         Ok(lineage)
+    }
+
+    /// The tool and both images of the latest edits at `path`, newest first.
+    pub fn last_edits(&self, path: &str, count: usize) -> Result<Vec<(String, Image, Image)>> {
+        let edits = "path = ? AND kind = 'put' AND before NOT NULL AND after NOT NULL";
+        let sql = format!("SELECT tool, before, after FROM {DONE_STEPS} WHERE {edits} ORDER BY change DESC LIMIT ?");
+        let rows = self.rows(&sql, params![path, count as i64])?.into_iter();
+        Ok(rows.map(|(tool, before, after)| (tool, Image::elsewhere(before), Image::elsewhere(after))).collect())
     }
 
     /// The name that the last file at `path` has now, if we have moved it.
