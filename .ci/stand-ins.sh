@@ -44,7 +44,7 @@ if ! has rust; then
 FROM vaultgate-stand-in/debian
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 COPY . /usr/local
-ENV CARGO_PROFILE_RELEASE_OPT_LEVEL=0
+ENV RUSTFLAGS=-Copt-level=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 END
     docker build --quiet --network host --tag vaultgate-stand-in/rust "$scratch/rust"
 fi
