@@ -86,7 +86,7 @@ pub async fn serve(options: Options) -> Result<()> {
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
-        served = http::serve(listener, app.clone()) => served.context("the HTTP server failed"),
+        () = http::serve(listener, app.clone()) => Ok(()),
         () = app.sessions.expire_forever() => Ok(()),
         () = app.tools.shared.vaults.tend_forever(), if !options.smoke => Ok(()),
         () = app.auth.tend_forever() => Ok(()),

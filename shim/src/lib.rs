@@ -93,8 +93,10 @@ async fn relay_input(relay: &Arc<Relay>) {
         if message.method == "initialize" {
             // What follows needs its session.
             relay.initialize(message).await;
+        } else if let Some((task, _)) = message.cancels.as_ref().and_then(|id| cancellable.remove(id)) {
+            task.abort();
         } else if is_modern && message.id.is_none() {
-            message.cancels.and_then(|id| cancellable.remove(&id)).inspect(|(task, _)| task.abort());
+            // That era has no other notification for a server.
         } else {
             let (id, is_endless) = (message.id.clone().filter(|_| is_modern), message.method == "subscriptions/listen");
             let task = tasks.spawn(relay.clone().forward(message));

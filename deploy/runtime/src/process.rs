@@ -94,9 +94,7 @@ impl Options {
 pub fn run(program: impl Future<Output = Result<()>>) -> ExitCode {
     log::start();
     // Every session may hold a stream, and the usual soft limits are 256 and 1024.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ =
-        setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(MAX_OPEN_FILES)), maximum });
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(open_files_limit()), ..getrlimit(Resource::Nofile) });
     // One async thread: a call spends less time on work than a hand-over between threads would take.
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_BLOCKING_THREADS).build();
@@ -114,6 +112,10 @@ pub fn run(program: impl Future<Output = Result<()>>) -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+pub fn open_files_limit() -> u64 {
+    getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX).min(MAX_OPEN_FILES)
 }
 
 /// Ends a service that wants its supervisor to start it again.

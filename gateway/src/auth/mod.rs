@@ -188,9 +188,11 @@ impl Refusal {
     pub fn answer(&self, config: &GatewayConfig) -> Response {
         let mut body = json!({"error": self.error(), "reason": self.reason});
         let mut challenge = match config.auth {
-            AuthMode::Builtin { .. } | AuthMode::Issuer(_) => {
-                format!(r#"Bearer resource_metadata="{}{RESOURCE_METADATA}""#, config.base())
+            AuthMode::Builtin { .. } => {
+                format!(r#"Bearer resource_metadata="{}{RESOURCE_METADATA}{}""#, config.base(), config.mcp_path)
             }
+            // As obsidian-mcp-brain has it.
+            AuthMode::Issuer(_) => format!(r#"Bearer resource_metadata="{}{RESOURCE_METADATA}""#, config.base()),
             _ => r#"Bearer realm="vaultgate""#.to_owned(),
         };
         if *self != Self::NO_TOKEN {

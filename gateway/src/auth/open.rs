@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Query};
+use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::{IntoResponse, Response};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use url::Url;
 use vaultgate_runtime::config::is_loopback_url;
 
-use crate::http::{MAX_FORM_BYTES, json_error};
+use crate::http::json_error;
 
 const GRANT_TYPES: [&str; 2] = ["client_credentials", "authorization_code"];
 const MAX_STATE_CHARS: usize = 512;
@@ -37,7 +37,7 @@ pub fn routes<S: Clone + Send + Sync + 'static>(base: &str) -> Router<S> {
         .route("/.well-known/oauth-authorization-server", get(Json(server)))
         .route("/authorize", get(authorize))
         .route("/token", post(Json(token)))
-        .route("/register", post(register).layer(DefaultBodyLimit::max(MAX_FORM_BYTES)))
+        .route("/register", post(register))
 }
 
 fn loopback_url(text: &str) -> Option<Url> {

@@ -1,20 +1,21 @@
 //! The HTTP server: its routes, and the layers that a request passes on the way to them.
 
+mod connections;
 mod health;
 mod peer;
 mod screen;
 
-use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::to_bytes;
 use axum::error_handling::HandleErrorLayer;
+use axum::extract::Request;
 use axum::http::header::{AsHeaderName, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use axum::serve::ListenerExt;
 use axum::{BoxError, Json, Router};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -28,14 +29,11 @@ use crate::{App, auth, mcp};
 const MAX_CALLS_IN_FLIGHT: usize = 128;
 
 /// Of what strangers may send: a form, or a client's registration.
-pub const MAX_FORM_BYTES: usize = 64 << 10;
+const MAX_FORM_BYTES: usize = 64 << 10;
+const FORM_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn serve(listener: TcpListener, app: Arc<App>) -> io::Result<()> {
-    // With Nagle's algorithm on, a client that delays its ACKs waits 40 ms for each answer.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let closing = app.closing.clone().cancelled_owned();
-    let service = router(app).into_make_service_with_connect_info::<SocketAddr>();
-    axum::serve(listener, service).with_graceful_shutdown(closing).await
+pub async fn serve(listener: TcpListener, app: Arc<App>) {
+    connections::serve(listener, router(app.clone()), app.closing.clone()).await;
 }
 
 fn router(app: Arc<App>) -> Router {
@@ -50,7 +48,7 @@ fn router(app: Arc<App>) -> Router {
     Router::new()
         .without_v07_checks()
         .route(&app.config.mcp_path, any(mcp::endpoint).layer(guards))
-        .merge(app.auth.routes(&app.config))
+        .merge(app.auth.routes(&app.config).layer(from_fn(read_form)))
         // Its token is its credential, and the vault service bounds how many run.
         .route(&format!("{}{{token}}", upload::PREFIX), any(upload::put))
         .fallback((StatusCode::NOT_FOUND, "not found"))
@@ -59,6 +57,15 @@ fn router(app: Arc<App>) -> Router {
         // After that layer: a probe names the pod's address as its host, and would fill the log.
         .merge(health::routes())
         .with_state(app)
+}
+
+async fn read_form(request: Request, next: Next) -> Response {
+    let (parts, body) = request.into_parts();
+    match tokio::time::timeout(FORM_TIMEOUT, to_bytes(body, MAX_FORM_BYTES)).await {
+        Ok(Ok(form)) => next.run(Request::from_parts(parts, form.into())).await,
+        Ok(Err(_)) => (StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 64 KiB").into_response(),
+        Err(_) => StatusCode::REQUEST_TIMEOUT.into_response(),
+    }
 }
 
 pub fn busy() -> Response {

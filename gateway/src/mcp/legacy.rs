@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::message::{Answer, Fault, Request};
 use super::sessions::InUse;
-use super::{Exchange, Outcome, PROTOCOL_VERSION, SESSION_ID, methods, refuse, reply};
+use super::{Exchange, Outcome, PROTOCOL_VERSION, SESSION_ID, methods, modern, refuse, reply};
 use crate::audit;
 use crate::auth::Refusal;
 use crate::http::{header, json_error};
@@ -24,11 +24,20 @@ fn known_version(name: &str) -> Option<ProtocolVersion> {
 
 pub async fn post(mut exchange: Exchange, message: Value) -> Outcome {
     exchange.check_version()?;
+    // A proxy that goes by the headers of 2026-07-28 must not be misled by a message of this era.
+    if let Err(fault) = modern::check_headers(&exchange.headers, message["method"].as_str(), &message["params"], false)
+    {
+        return refuse(fault.status(StatusCode::BAD_REQUEST).answering(message["id"].clone()));
+    }
+    // Only its session can tell whether it may be a batch, and a client must hear if that has ended.
+    if message.is_array() && exchange.headers.contains_key(SESSION_ID) {
+        exchange.join_session()?;
+    }
     let request = match message {
         Value::Array(messages) if (1..=MAX_BATCH).contains(&messages.len()) && exchange.takes_batches() => {
             return batch(exchange, messages).await;
         }
-        message => Request::read(message).or_else(|fault| refuse(fault.answering(Value::Null)))?,
+        message => Request::read(message).or_else(|answer| refuse(*answer))?,
     };
     if let Some(request) = request.as_ref().filter(|request| request.method == "initialize") {
         return initialize(exchange, request);
@@ -45,7 +54,7 @@ async fn batch(mut exchange: Exchange, messages: Vec<Value>) -> Outcome {
         match Request::read(message) {
             Ok(Some(request)) => answers.push(exchange.answer_request(request).await),
             Ok(None) => {}
-            Err(fault) => answers.push(fault.answering(Value::Null)),
+            Err(answer) => answers.push(*answer),
         }
     }
     Ok(match session {
@@ -86,7 +95,7 @@ pub fn open_stream(mut exchange: Exchange) -> Outcome {
     exchange.check_version()?;
     let session = exchange.session()?;
     let (id, end) = (session.id.clone(), exchange.app.sessions.replace_stream(&session));
-    Ok(([(SESSION_ID, id)], reply::open_stream(None, exchange.until(end), session)).into_response())
+    Ok(([(SESSION_ID, id)], reply::open_stream(None, exchange.until(end), None, session)).into_response())
 }
 
 pub fn end_session(mut exchange: Exchange) -> Outcome {

@@ -21,24 +21,41 @@ pub struct Request {
 
 impl Request {
     /// `None` is a message that needs no answer: a notification, or a client's own answer.
-    pub fn read(message: Value) -> Result<Option<Self>, Fault> {
-        let invalid = |why: &str| Err(Fault::new(ErrorCode::INVALID_REQUEST, why).status(StatusCode::BAD_REQUEST));
+    pub fn read(message: Value) -> Result<Option<Self>, Box<Answer>> {
         let Value::Object(mut message) = message else {
-            return invalid("send one JSON-RPC object; only MCP 2025-03-26 has batches");
+            return Err(invalid(Value::Null, "send one JSON-RPC object; only MCP 2025-03-26 has batches, of 1 to 32"));
         };
         let is_answer = message.contains_key("result") || message.contains_key("error");
         let mut take = |key: &str| message.get_mut(key).map(Value::take).unwrap_or_default();
         match (take("id"), take("method"), take("params")) {
             (Value::Null, ..) => Ok(None),
             (_, Value::Null, _) if is_answer => Ok(None),
-            (id @ (Value::String(_) | Value::Number(_)), Value::String(method), params) => match params {
-                Value::Object(params) => Ok(Some(Self { id, method, params })),
-                Value::Null => Ok(Some(Self { id, method, params: Map::new() })),
-                _ => invalid("params must be an object"),
+            (id @ (Value::String(_) | Value::Number(_)), method, params) => match (method, params) {
+                (Value::String(method), Value::Object(params)) => Ok(Some(Self { id, method, params })),
+                (Value::String(method), Value::Null) => Ok(Some(Self { id, method, params: Map::new() })),
+                _ => Err(invalid(id, "a request needs a string method, and an object as its params")),
             },
-            _ => invalid("a request needs a string method, and a string or number id"),
+            _ => Err(invalid(Value::Null, "a request's id must be a string or a number")),
         }
     }
+
+    /// For 2026-07-28, which has no older clients to bear with.
+    pub fn read_strictly(message: Value) -> Result<Option<Self>, Box<Answer>> {
+        let id = message
+            .get("id")
+            .map(|id| if id.is_string() || id.is_i64() || id.is_u64() { id.clone() } else { Value::Null });
+        if message["jsonrpc"] != "2.0" || !message["method"].is_string() || id == Some(Value::Null) {
+            let mut answer =
+                invalid(Value::Null, "send one JSON-RPC 2.0 object with a method, and a string or integer as any id");
+            answer.id = id.filter(|id| !id.is_null());
+            return Err(answer);
+        }
+        Self::read(message)
+    }
+}
+
+fn invalid(id: Value, why: &str) -> Box<Answer> {
+    Fault::new(ErrorCode::INVALID_REQUEST, why).status(StatusCode::BAD_REQUEST).answering(id).into()
 }
 
 /// A JSON-RPC error, and the HTTP status that it has when it is the whole answer.
@@ -71,7 +88,8 @@ impl Fault {
 #[derive(Serialize)]
 pub struct Answer {
     jsonrpc: &'static str,
-    id: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<ServerResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,7 +102,8 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(id: Value, outcome: Result<ServerResult, Fault>) -> Self {
-        let bare = Self { jsonrpc: "2.0", id, result: None, error: None, status: StatusCode::OK, retry_after: None };
+        let bare =
+            Self { jsonrpc: "2.0", id: Some(id), result: None, error: None, status: StatusCode::OK, retry_after: None };
         match outcome {
             Ok(result) => Self { result: Some(result), ..bare },
             Err(Fault { error, status, retry_after }) => Self { error: Some(error), status, retry_after, ..bare },

@@ -6,13 +6,15 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{DiscoverResult, ErrorCode, MetaObject, ProtocolVersion, ServerResult};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::message::{Answer, Fault, Request};
 use super::{Exchange, Outcome, PROTOCOL_VERSION, SESSION_ID, methods, refuse, reply};
 use crate::http::{busy, header};
 
+const METHOD: &str = "mcp-method";
+const NAME: &str = "mcp-name";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
@@ -34,9 +36,10 @@ pub fn claims(headers: &HeaderMap, message: &Value) -> bool {
 }
 
 pub async fn post(mut exchange: Exchange, message: Value) -> Outcome {
-    let request = Request::read(message).or_else(|fault| refuse(fault.answering(Value::Null)))?;
+    let checked = check(&exchange.headers, &message);
+    let request = Request::read_strictly(message).or_else(|answer| refuse(*answer))?;
     let Some(Request { id, method, params }) = request else { return Ok(StatusCode::ACCEPTED.into_response()) };
-    if let Err(fault) = check(&exchange.headers, &method, &params) {
+    if let Err(fault) = checked {
         return refuse(fault.status(StatusCode::BAD_REQUEST).answering(id));
     }
     exchange.name_client(params.get("_meta").map(|meta| &meta[CLIENT_KEY]));
@@ -62,35 +65,43 @@ fn supported() -> Vec<ProtocolVersion> {
     ProtocolVersion::KNOWN_VERSIONS.iter().rev().cloned().collect()
 }
 
-fn check(headers: &HeaderMap, method: &str, params: &Map<String, Value>) -> Result<(), Fault> {
-    let meta = params.get("_meta").unwrap_or(&Value::Null);
+fn check(headers: &HeaderMap, message: &Value) -> Result<(), Fault> {
+    let meta = &message["params"]["_meta"];
     let (Some(version), true) = (meta[VERSION_KEY].as_str(), meta[CAPABILITIES_KEY].is_object()) else {
         return Err(Fault::new(
             ErrorCode::INVALID_PARAMS,
             format!("params._meta needs {VERSION_KEY} and {CAPABILITIES_KEY}"),
         ));
     };
-    let name = match method {
-        "tools/call" | "prompts/get" => params.get("name"),
-        "resources/read" => params.get("uri"),
-        _ => None,
-    };
-    // A proxy may route or authorise by the headers, so they must tell the truth.
-    for (key, in_body) in
-        [(PROTOCOL_VERSION, Some(version)), ("mcp-method", Some(method)), ("mcp-name", name.and_then(Value::as_str))]
-    {
-        let mut sent = headers.get_all(key).iter().map(|value| decode(value.to_str().ok()?)).peekable();
-        if in_body.is_some() && (sent.peek().is_none() || sent.any(|value| value.as_deref() != in_body)) {
-            return Err(Fault::new(
-                ErrorCode::HEADER_MISMATCH,
-                format!("the header {key} is missing, or differs from the body"),
-            ));
-        }
-    }
+    check_headers(headers, message["method"].as_str(), &message["params"], true)?;
     if !ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version) {
         let mut fault = Fault::new(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION, "Unsupported protocol version");
         fault.error.data = Some(json!({"supported": supported(), "requested": version}));
         return Err(fault);
+    }
+    Ok(())
+}
+
+/// A proxy may route or authorise by the headers, so they must tell the truth.
+pub fn check_headers(
+    headers: &HeaderMap,
+    method: Option<&str>,
+    params: &Value,
+    are_required: bool,
+) -> Result<(), Fault> {
+    let name = match method {
+        Some("tools/call" | "prompts/get") => params["name"].as_str(),
+        Some("resources/read") => params["uri"].as_str(),
+        _ => None,
+    };
+    for (key, in_body) in [(PROTOCOL_VERSION, params["_meta"][VERSION_KEY].as_str()), (METHOD, method), (NAME, name)] {
+        let values = headers.get_all(key).iter().map(|value| value.to_str().ok());
+        let mut sent = values.map(|value| if key == NAME { decode(value?) } else { value.map(Cow::from) }).peekable();
+        let is_missing = are_required && sent.peek().is_none();
+        if (in_body.is_some() || key == METHOD) && (is_missing || sent.any(|value| value.as_deref() != in_body)) {
+            let fault = format!("the header {key} is missing, or differs from the body");
+            return Err(Fault::new(ErrorCode::HEADER_MISMATCH, fault));
+        }
     }
     Ok(())
 }
@@ -125,5 +136,9 @@ fn listen(exchange: &Exchange, id: &Value) -> Outcome {
     let params = json!({"_meta": {SUBSCRIPTION_KEY: id}, "notifications": {}});
     let acknowledged =
         json!({"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params": params});
-    Ok(reply::open_stream(Some(reply::event(&acknowledged)), exchange.until(exchange.app.closing.clone()), place))
+    let cancelled = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
+    let meta = json!({SUBSCRIPTION_KEY: id, SERVER_KEY: methods::server_info()});
+    let ended = json!({"jsonrpc": "2.0", "id": id, "result": {"resultType": "complete", "_meta": meta}});
+    let (first, last) = (reply::event(&acknowledged), [reply::event(&cancelled), reply::event(&ended)].concat());
+    Ok(reply::open_stream(Some(first), exchange.until(exchange.app.closing.clone()), Some(last), place))
 }

@@ -38,12 +38,14 @@ pub fn events(body: impl Into<Body>) -> Response {
 pub fn open_stream(
     first: Option<Vec<u8>>,
     end: impl Future<Output = ()> + Send + 'static,
+    last: Option<Vec<u8>>,
     held: impl Send + 'static,
 ) -> Response {
     let keep_alives = stream::unfold(held, |held| async {
         tokio::time::sleep(KEEP_ALIVE).await;
         Some((COMMENT.to_vec(), held))
     });
-    let body = stream::iter([first.unwrap_or(COMMENT.to_vec())]).chain(keep_alives.take_until(end));
+    let body =
+        stream::iter([first.unwrap_or(COMMENT.to_vec())]).chain(keep_alives.take_until(end)).chain(stream::iter(last));
     events(Body::from_stream(body.map(Ok::<_, Infallible>)))
 }

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
@@ -25,7 +24,6 @@ pub use self::throttle::Throttle;
 use crate::auth::accounts::{DAY, HOUR};
 use crate::auth::builtin::Builtin;
 use crate::auth::{Seconds, now, oauth};
-use crate::http::MAX_FORM_BYTES;
 
 const ACCOUNT: &str = "/account";
 pub const SETUP: &str = "/account/setup";
@@ -45,7 +43,6 @@ pub fn routes() -> Router<Arc<Builtin>> {
         .route("/account/login", post(login::sign_in))
         .route("/account/logout", post(login::sign_out))
         .route("/account/style.css", get(([(CONTENT_TYPE, "text/css")], include_str!("style.css"))))
-        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .layer(map_response(shield))
 }
 

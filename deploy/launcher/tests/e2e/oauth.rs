@@ -21,7 +21,7 @@ fn a_public_url_is_all_that_it_takes() {
     let refusal = Client::new(&home.url(), None).initialize("2025-06-18");
     assert_eq!(
         refusal.headers()["www-authenticate"],
-        r#"Bearer resource_metadata="https://notes.example/.well-known/oauth-protected-resource""#
+        r#"Bearer resource_metadata="https://notes.example/.well-known/oauth-protected-resource/mcp""#
     );
     let resource = document("/.well-known/oauth-protected-resource/mcp");
     assert_eq!(

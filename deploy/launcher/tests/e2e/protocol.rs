@@ -93,6 +93,8 @@ fn only_2025_03_26_takes_batches() {
         app.client.clone().initialized("2025-03-26").http(Method::POST).json(&batch).send().unwrap().text().unwrap();
     let event = |id: &str| format!("event: message\ndata: {}\n\n", json!({"jsonrpc": "2.0", "id": id, "result": {}}));
     assert_eq!(answers, event("a") + &event("b"));
+    app.client.http(Method::DELETE).send().unwrap();
+    assert_eq!(app.client.http(Method::POST).json(&batch).send().unwrap().status(), 404);
 }
 
 #[test]
@@ -148,6 +150,7 @@ fn modern_faults_have_their_status_and_code() {
         ["2025-11-25", "tools/call", "list-vaults"],
         [MODERN, "tools/list", "list-vaults"],
         [MODERN, "tools/call", ""],
+        [MODERN, "=?base64?dG9vbHMvY2FsbA==?=", "list-vaults"],
         [MODERN, "tools/call", "read-note"],
     ] {
         assert_eq!(call(MODERN, headers), (400, json!(-32020)), "{headers:?}");
@@ -172,14 +175,42 @@ fn modern_faults_have_their_status_and_code() {
 }
 
 #[test]
-fn a_subscription_is_acknowledged_with_nothing_to_honour() {
+fn a_malformed_message_is_refused_under_its_id_and_no_era_lets_a_header_lie() {
+    let app = App::new(&[]);
+    let refusal = |request: RequestBuilder| {
+        let answer = message_of(request.send().unwrap());
+        (answer["error"]["code"].as_i64().unwrap(), answer.get("id").cloned())
+    };
+    assert_eq!(refusal(app.client.post("ping", json!([]))), (-32600, Some(json!(1))));
+    for method in ["initialize", "ping"] {
+        assert_eq!(refusal(app.client.post(method, json!({})).header("mcp-method", "tools/list")).0, -32020);
+    }
+    for (message, id) in [
+        (json!({}), None),
+        (json!({"jsonrpc": "2.0", "id": null, "method": "tools/list"}), None),
+        (json!({"jsonrpc": "2.0", "id": 1.5, "method": "tools/list"}), None),
+        (json!({"jsonrpc": "1.0", "id": "a", "method": "tools/list"}), Some(json!("a"))),
+    ] {
+        assert_eq!(
+            refusal(app.client.http(Method::POST).header("mcp-protocol-version", MODERN).json(&message)),
+            (-32600, id)
+        );
+    }
+}
+
+#[test]
+fn a_subscription_is_acknowledged_with_nothing_to_honour_and_ended_in_so_many_words() {
     let (app, method) = (App::new(&[]), "subscriptions/listen");
     let stream =
         modern(&app, method, json!({"notifications": {"toolsListChanged": true}}), MODERN, [MODERN, method, ""])
             .send()
             .unwrap();
-    let first: Value =
-        serde_json::from_str(&BufReader::new(stream).lines().nth(1).unwrap().unwrap()["data: ".len()..]).unwrap();
+    let lines = BufReader::new(stream).lines().map(Result::unwrap);
+    let mut messages = lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
+    let first = messages.next().unwrap();
     assert_eq!(first["method"], "notifications/subscriptions/acknowledged");
     assert_eq!(first["params"], json!({"_meta": {"io.modelcontextprotocol/subscriptionId": 1}, "notifications": {}}));
+    app.process.signal(rustix::process::Signal::TERM);
+    assert_eq!(messages.next().unwrap()["params"], json!({"requestId": 1}));
+    assert_eq!(messages.next().unwrap()["result"]["resultType"], "complete");
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -19,7 +19,7 @@ use crate::audit;
 use crate::auth::accounts::Accounts;
 use crate::auth::builtin::Builtin;
 use crate::auth::{credentials, now, secret};
-use crate::http::{MAX_FORM_BYTES, header};
+use crate::http::header;
 
 const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
 
@@ -46,7 +46,6 @@ pub fn routes(issuer: &str) -> Router<Arc<Builtin>> {
         .route("/register", post(register))
         .route("/token", post(token))
         .route("/revoke", post(revoke))
-        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
 }
 
 async fn register(

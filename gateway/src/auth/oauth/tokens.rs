@@ -81,6 +81,10 @@ impl Server {
         let token = parameters.required("token")?;
         let by_access = accounts.grant_of_token(Kind::Access, token)?.map(|(grant, _)| grant);
         if let Some(grant) = by_access.or(accounts.grant_of_family(family(token))?) {
+            let client = parameters.optional("client_id")?;
+            if grant.approval.as_ref().zip(client).is_some_and(|(approval, client)| approval.client != client) {
+                return Err(unknown());
+            }
             end_grant(accounts, &grant, "the client asked")?;
         }
         Ok(())
