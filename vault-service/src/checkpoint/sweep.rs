@@ -12,13 +12,14 @@ use crate::store::{git_folder, nudge, sentinel};
 use crate::vaults::Folder;
 
 /// What git leaves in its folder while it waits for a person.
-const PAUSES: [(&str, &str); 7] = [
+const PAUSES: [(&str, &str); 8] = [
     ("MERGE_HEAD", "merge"),
     ("SQUASH_MSG", "squashed merge"),
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
     ("CHERRY_PICK_HEAD", "cherry-pick"),
     ("REVERT_HEAD", "revert"),
+    ("sequencer", "cherry-pick or revert"),
     ("BISECT_LOG", "bisect"),
 ];
 
@@ -40,6 +41,7 @@ pub fn sweep(folder: &Folder, config: &VaultConfig) -> Result<()> {
         return nudge(config).context("cannot write the sentinel (syncNudge)");
     }
     refuse_filters(&git)?;
+    refuse_detached_head(&git)?;
     {
         // So that no commit holds half of a move.
         let _no_writer = folder.journal.blocking_lock();
@@ -72,9 +74,18 @@ pub fn rehearse(config: &VaultConfig) -> Result<()> {
 fn refuse_pauses(config: &VaultConfig) -> Result<()> {
     let folder = git_folder(&config.path);
     match PAUSES.iter().find(|(name, _)| folder.join(name).exists()) {
-        Some((name, work)) => bail!("a {work} is paused in the repository, which has a {name}. Finish or abort it"),
+        Some((name, work)) => bail!(
+            "a {work} is paused in the repository, which has a {name}. Finish or abort it, or delete that if git knows of none"
+        ),
         None => Ok(()),
     }
+}
+
+/// A commit there belongs to no branch, and the next checkout would take its notes out of the vault.
+fn refuse_detached_head(git: &Git<'_>) -> Result<()> {
+    let branch = git.run(&["branch", "--show-current"], &[])?;
+    ensure!(!branch.is_empty(), "the repository's HEAD is detached. Switch to a branch");
+    Ok(())
 }
 
 fn changes(git: &Git<'_>, config: &VaultConfig) -> Result<Vec<Changed>> {

@@ -1,8 +1,10 @@
 //! Copies what may be seen of a graph. It is an allow-list: a field that is not named here is dropped, since even
 //! an open node's `community_name` can be a denied note's title.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,9 +57,21 @@ struct Source {
     source_location: Option<Value>,
 }
 
+/// Python writes a property such as `.nan` as a word that JSON lacks. It becomes 0, and strings stay as they are.
+fn as_json(written: &[u8]) -> Cow<'_, [u8]> {
+    let Ok(words) = Regex::new(r#"(?s-u)("(?:[^"\\]|\\.)*")|NaN|Infinity"#) else { return written.into() };
+    if ["NaN", "Infinity"].iter().all(|word| memchr::memmem::find(written, word.as_bytes()).is_none()) {
+        return written.into();
+    }
+    words.replace_all(written, |found: &regex::bytes::Captures<'_>| {
+        found.get(1).map_or(b"0".to_vec(), |text| text.as_bytes().to_vec())
+    })
+}
+
 /// `open` gives a file's text if it may be seen.
 pub fn filter(original: &[u8], mut open: impl FnMut(&str) -> Option<String>) -> serde_json::Result<Vec<u8>> {
-    let mut graph: Graph = serde_json::from_slice(original.strip_prefix("\u{feff}".as_bytes()).unwrap_or(original))?;
+    let mut graph: Graph =
+        serde_json::from_slice(&as_json(original.strip_prefix("\u{feff}".as_bytes()).unwrap_or(original)))?;
     let mut by_file: BTreeMap<String, Vec<Node>> = BTreeMap::new();
     for node in graph.nodes.drain(..) {
         // What has no file of its own may come from a denied one.

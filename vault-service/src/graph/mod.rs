@@ -86,7 +86,12 @@ impl Graph {
         })?;
         // A file that has gone may have gone into a denied folder.
         let entry = |source: &str| {
-            let relative = Path::new(source).strip_prefix(&index.store.path).ok().and_then(Path::to_str);
+            // graphify names files from the folder that it was run in, which may be any above the vault.
+            let root = index.store.path.components();
+            let mut tails = (0..root.clone().count()).map(|skipped| PathBuf::from_iter(root.clone().skip(skipped)));
+            let is_in_vault = index.catalog().folder_names.contains(source.split('/').next().unwrap_or_default());
+            let relative =
+                tails.find_map(|tail| Path::new(source).strip_prefix(tail).ok()?.to_str()).filter(|_| !is_in_vault);
             let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path))?;
             let catalog = index.catalog();
             catalog.get_in_any_case(&path).filter(|entry| !entry.restriction.quarantined).cloned()

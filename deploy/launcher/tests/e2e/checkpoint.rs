@@ -82,6 +82,12 @@ fn a_paused_merge_and_a_busy_lock_are_left_alone_and_tried_again() {
     assert_eq!([git(&app, "status --porcelain"), newest(&app)], ["UU a.md", "Owner:edit"]);
 
     git(&app, "merge --abort");
+    git(&app, "switch --detach");
+    app.write("b.md", "");
+    app.process.line_with("HEAD is detached");
+    assert_eq!(newest(&app), "Owner:edit");
+    fs::remove_file(app.in_vault("b.md")).unwrap();
+    git(&app, "switch main");
     app.write(".git/index.lock", "");
     app.write("b.md", "");
     app.process.line_with("index.lock");
