@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 use vaultgate_runtime::config::{Config, clean_path, real_path};
 
+use crate::catalog::request_purge;
 use crate::changeset::Journal;
 use crate::vaults::state_of;
 
@@ -29,5 +30,5 @@ pub fn forget(config: &Config, vault: &str, path: &str) -> Result<usize> {
         }
     }
     ensure!(changes > 0, "The history has no file '{path}'. Give its path from the vault's root, in the right case");
-    Ok(changes)
+    request_purge(&state).map(|()| changes)
 }

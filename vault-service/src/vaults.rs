@@ -16,7 +16,7 @@ use vaultgate_runtime::confine::Confinement;
 use vaultgate_runtime::telemetry;
 
 use crate::catalog::{Index, Progress};
-use crate::changeset::{Journal, Trashed, recover, sha256};
+use crate::changeset::{Journal, Trashed, believable_time, recover, sha256};
 use crate::checkpoint::{self, Trail};
 use crate::checkup;
 use crate::events::Events;
@@ -159,6 +159,7 @@ impl Vaults {
                     );
                 }
                 let Some(vault) = slot.vault() else { continue };
+                vault.index.heed_forgetting();
                 match (std::mem::replace(was_gone, !vault.folder.store.is_in_place()), *was_gone) {
                     (false, true) => tracing::error!(
                         "vaults.{name}: its folder is gone. It is served again once you put it back or mount it"
@@ -250,22 +251,30 @@ impl Vaults {
             if slot.config.trash_retention_days > 0 && folder.store.is_in_place() {
                 trash::purge(folder, &slot.config, now, &|kind| self.events.send(&slot.config.name, kind));
             }
-            let expiry = |config: &VaultConfig| {
-                if config.history_retention_days == 0 {
-                    i64::MIN
-                } else {
-                    now - config.history_retention_days as i64 * DAY_MS
-                }
-            };
-            if let Err(error) = folder
-                .journal
-                .blocking_lock()
-                .expire(self.names_of(&folder.store).map(expiry).min().unwrap_or(i64::MIN))
-            {
+            if let Err(error) = self.expire_history(folder, now) {
                 tracing::error!("vaults.{}: old history cannot be removed: {error}", slot.config.name);
             }
             std::thread::sleep(Duration::from_millis(DAY_MS as u64));
         }
+    }
+
+    fn expire_history(&self, folder: &Folder, now: i64) -> anyhow::Result<()> {
+        let record = folder.state.join("clock");
+        let time = believable_time(&record, now)?;
+        if time < now {
+            let (days, record) = ((now - time) / DAY_MS, record.display());
+            tracing::warn!(
+                "the clock has jumped, so history expires {days} days late. If the clock is right, you may delete {record}"
+            );
+        }
+        let expiry = |config: &VaultConfig| match config.history_retention_days {
+            0 => i64::MIN,
+            days => time - days as i64 * DAY_MS,
+        };
+        Ok(folder
+            .journal
+            .blocking_lock()
+            .expire(self.names_of(&folder.store).map(expiry).min().unwrap_or(i64::MIN), now)?)
     }
 
     fn keep_trying(&self, slot: &Slot) -> Vault {
@@ -328,7 +337,10 @@ impl Vaults {
         let mut journal = Journal::open(&state)?;
         store.check_mounted(&state.join("root"))?;
         journal.max_bytes = self.names_of(&store).map(|config| config.history_max_bytes).max().unwrap_or(u64::MAX);
-        if !self.read_only {
+        if journal.is_damaged {
+            let advice = "Stop the service, and restore that folder from a backup or move it away";
+            tracing::error!("the history in {} is damaged, so no write is taken. {advice}", state.display());
+        } else if !self.read_only {
             recover(&store, &mut journal).context("cannot settle an interrupted change")?;
         }
         let folder = Arc::new(Folder::new(store.into(), journal, state)?);

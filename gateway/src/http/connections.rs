@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
@@ -52,14 +53,20 @@ pub async fn serve(mut listener: TcpListener, router: Router, closing: Cancellat
 async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, end: CancellationToken) {
     // With Nagle's algorithm on, a client that delays its ACKs waits 40 ms for each answer.
     let _ = stream.set_nodelay(true);
+    // For a client that never reads its answers.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(HEAD_TIMEOUT));
+    let has_asked = AtomicBool::new(false);
     let service = service_fn(|mut request: Request<Incoming>| {
+        has_asked.store(true, Relaxed);
         request.extensions_mut().insert(ConnectInfo(peer));
         router.clone().oneshot(request.map(Body::new))
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if end.run_until_cancelled(connection.as_mut()).await.is_none() {
+    // hyper would wait for the rest of a first request's head.
+    if end.run_until_cancelled(connection.as_mut()).await.is_none() && has_asked.load(Relaxed) {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }

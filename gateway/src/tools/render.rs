@@ -122,7 +122,7 @@ pub fn note(note: Note) -> Vec<ContentBlock> {
 }
 
 fn outline(outline: &Outline) -> Vec<ContentBlock> {
-    let headings = match outline.sections.len() {
+    let headings = match outline.headings {
         0 => "no headings".to_owned(),
         1 => "1 heading".to_owned(),
         count => format!("{count} headings"),
@@ -133,7 +133,8 @@ fn outline(outline: &Outline) -> Vec<ContentBlock> {
             (format!("lines {}-{} | {} chars", it.from_line, it.to_line, it.characters), "#".repeat(it.level as usize));
         format!("{place} | occurrence {} of {} | {marks} {}", it.occurrence, it.occurrences, it.heading)
     });
-    list([summary].into_iter().chain(sections), None, "")
+    let more = outline.next_line.map(|line| format!("(More headings: call again with fromLine {line})"));
+    list([summary].into_iter().chain(sections).chain(more), None, "")
 }
 
 pub fn file(chunks: Vec<FileChunk>) -> Vec<ContentBlock> {

@@ -20,8 +20,23 @@ use crate::store::Stamp;
 /// Raise it whenever the same note would give other facts or other index terms. A release does so too.
 const FORMAT: u32 = 4;
 
+/// `vaultgate vault forget` leaves this file for the service, which alone can write the index.
+const PURGE_REQUEST: &str = "purge";
+
+/// Asks that the caches in a vault's state folder drop what they still hold of old versions.
+pub fn request_purge(state: &Path) -> Result<()> {
+    for folder in fs::read_dir(state)? {
+        let folder = folder?.path();
+        if folder.join("ranked").exists() {
+            fs::write(folder.join(PURGE_REQUEST), "")?;
+        }
+    }
+    Ok(())
+}
+
 pub struct Cache {
     file: Mutex<PathBuf>,
+    purge_request: PathBuf,
     /// Seeds the checksum, so that a cache made under another policy or parser reads as invalid.
     fingerprint: u64,
 }
@@ -37,7 +52,8 @@ struct Record<'a> {
 impl Cache {
     pub fn open(folder: &Path, deny_paths: &[String], gate: &Gate) -> Result<(Self, Ranked, Catalog)> {
         let fingerprint = xxh3_64(format!("{FORMAT} {} {deny_paths:?}", env!("CARGO_PKG_VERSION")).as_bytes());
-        let cache = Self { file: folder.join("catalog").into(), fingerprint };
+        let cache =
+            Self { file: folder.join("catalog").into(), purge_request: folder.join(PURGE_REQUEST), fingerprint };
         let ranked_folder = folder.join("ranked");
 
         if folder.exists() {
@@ -88,6 +104,14 @@ impl Cache {
         let staged = file.with_extension("new");
         fs::write(&staged, bytes)?;
         Ok(fs::rename(staged, &*file)?)
+    }
+
+    pub fn is_to_be_purged(&self) -> bool {
+        self.purge_request.exists()
+    }
+
+    pub fn mark_purged(&self) -> Result<()> {
+        Ok(fs::remove_file(&self.purge_request)?)
     }
 
     fn checksum(&self, bytes: &[u8]) -> [u8; 8] {

@@ -4,14 +4,16 @@ use std::cmp::Ordering;
 use std::panic::catch_unwind;
 
 use serde::{Deserialize, Serialize};
+use vaultgate_proto::{Error, Result};
 use vaultgate_runtime::fold::fold;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Links, Properties};
+use crate::changeset::check_parsable;
 use crate::markdown::anchors::Anchor;
 use crate::markdown::tasks::TaskMark;
 use crate::markdown::{self, HeadingMarks, Link, Note};
-use crate::policy::{CheckedPath, Gate, Marking, Restriction, extension, is_note};
+use crate::policy::{CheckedPath, Gate, Marking, Restriction, is_note};
 use crate::search::{Document, Trigrams};
 use crate::store::Stamp;
 
@@ -53,9 +55,10 @@ impl Facts {
     }
 
     /// For a note or a canvas. A note also gives its document for the ranked index; a hidden one, only its marking.
-    /// It is `None` if a parser library panics, which must cost one note and not the vault.
-    pub fn read(path: &str, bytes: &[u8]) -> Option<(Self, Option<Document>)> {
-        catch_unwind(|| Self::parse(path, bytes)).ok()
+    pub fn read(path: &str, bytes: &[u8]) -> Result<(Self, Option<Document>)> {
+        check_parsable(path, bytes)?;
+        // A fault in a parser library must cost one note, not the vault.
+        catch_unwind(|| Self::parse(path, bytes)).map_err(|_| Error::internal("its Markdown cannot be parsed"))
     }
 
     fn parse(path: &str, bytes: &[u8]) -> (Self, Option<Document>) {
@@ -110,11 +113,7 @@ pub fn labelled(path: &str, restriction: Restriction) -> String {
     [path, if restriction.quarantined { " (quarantined)" } else { "" }].concat()
 }
 
-pub fn can_link(path: &str) -> bool {
-    is_note(path) || extension(path).is_some_and(|extension| extension.eq_ignore_ascii_case("canvas"))
-}
-
-/// The links of a file that [`can_link`], in order.
+/// The links of a file that can have any, in order.
 pub fn links_in(path: &str, text: &str) -> Vec<Link> {
     if is_note(path) { Note::parse(text).links } else { markdown::canvas::links(text) }
 }

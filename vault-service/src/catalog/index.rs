@@ -8,15 +8,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use rayon::prelude::*;
-use vaultgate_proto::{Error, ErrorCode, Result};
+use vaultgate_proto::{ErrorCode, Result};
 use vaultgate_runtime::config::VaultConfig;
 
 use super::cache::Cache;
 use super::entry::Facts;
 use super::upkeep::{Chores, release_memory};
-use super::{Catalog, Entry, Seen, can_link};
-use crate::changeset::{Image, MAX_TEXT_BYTES};
-use crate::policy::{CheckedPath, Gate, ScanPath, is_in_trash};
+use super::{Catalog, Entry, Seen};
+use crate::changeset::{Image, MAX_TEXT_BYTES, Original};
+use crate::policy::{CheckedPath, Gate, Marking, ScanPath, can_link, is_in_trash, is_note};
 use crate::search::{Document, Ranked};
 use crate::store::{Kind, Stamp, Store, Watcher};
 
@@ -49,7 +49,7 @@ pub struct Foreseen(foldhash::HashMap<u64, (Facts, Option<Document>)>);
 impl Foreseen {
     pub fn of(files: &[(CheckedPath, Image)]) -> Self {
         let readable = files.par_iter().filter(|(path, _)| can_link(path) && !is_in_trash(path));
-        let read = readable.filter_map(|(path, image)| Facts::read(path, image.in_memory()?));
+        let read = readable.filter_map(|(path, image)| Facts::read(path, image.in_memory()?).ok());
         Self(read.map(|read| (read.0.key, read)).collect())
     }
 }
@@ -160,7 +160,11 @@ impl Index {
                     // A stamp that never matches has the next reconcile try again.
                     stamp.ctime = if error.code == ErrorCode::TooLarge { stamp.ctime } else { 0 };
                 }
-                Seen::File(Arc::new(Entry::new(&self.gate, path, stamp, stamp.mtime, Facts::default())))
+                let start =
+                    is_note(&path).then(|| self.store.open(&path).and_then(|file| Original::deciding_part(&file)).ok());
+                let facts =
+                    Facts { marking: start.flatten().and_then(|bytes| Marking::of(&path, &bytes)), ..Facts::default() };
+                Seen::File(Arc::new(Entry::new(&self.gate, path, stamp, stamp.mtime, facts)))
             }
             _ => Seen::Nothing,
         }
@@ -173,8 +177,7 @@ impl Index {
         let facts = match known.filter(|known| known.facts.key == key) {
             Some(known) => known.facts.clone(),
             None => {
-                let read = foreseen.0.get(&key).cloned().or_else(|| Facts::read(path, &bytes));
-                let (facts, document) = read.ok_or_else(|| Error::internal("its Markdown cannot be parsed"))?;
+                let (facts, document) = foreseen.0.get(&key).cloned().map_or_else(|| Facts::read(path, &bytes), Ok)?;
                 document.into_iter().for_each(|document| self.ranked.add(document));
                 facts
             }

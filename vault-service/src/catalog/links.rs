@@ -57,7 +57,7 @@ impl Links {
         };
         let mut links: Vec<KnownLink<'_>> = links.map(known).collect();
         links.sort_unstable();
-        links.dedup_by_key(|link| link.spelling());
+        links.dedup_by_key(|link| link.identity());
         let mut text = String::new();
         let mark = |link: KnownLink<'_>| {
             let [target_end, end] = [link.target, link.subpath].map(|part| {
@@ -78,12 +78,15 @@ impl Links {
         (first..self.marks.len()).take_while(move |index| self.marks[*index].key == key).map(|index| self.get(index))
     }
 
-    /// The keys under which `other` does not have the same links.
-    pub(super) fn keys_unlike(&self, other: &Self) -> impl Iterator<Item = LinkKey> {
-        let keys = self.marks.chunk_by(|mark, next| mark.key == next.key).map(|marks| marks[0].key);
-        keys.filter(|key| {
-            self.with_key(*key).map(KnownLink::spelling).ne(other.with_key(*key).map(KnownLink::spelling))
-        })
+    /// The keys of the links that only one of the two has.
+    pub(super) fn differences(&self, other: &Self) -> Vec<LinkKey> {
+        let (mut keys, mut others) = (Vec::new(), other.iter().map(KnownLink::identity).peekable());
+        for own in self.iter().map(KnownLink::identity) {
+            keys.extend(std::iter::from_fn(|| others.next_if(|other| *other < own)).map(|(key, ..)| key));
+            keys.extend(others.next_if_eq(&own).is_none().then_some(own.0));
+        }
+        keys.extend(others.map(|(key, ..)| key));
+        keys
     }
 
     fn get(&self, index: usize) -> KnownLink<'_> {
@@ -95,7 +98,7 @@ impl Links {
 }
 
 impl<'a> KnownLink<'a> {
-    fn spelling(self) -> (&'a str, &'a str) {
-        (self.target, self.subpath)
+    fn identity(self) -> (LinkKey, &'a str, &'a str) {
+        (self.key, self.target, self.subpath)
     }
 }

@@ -23,8 +23,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use vaultgate_runtime::fold::fold;
 
+pub use self::cache::request_purge;
 pub use self::embeds::inherited;
-pub use self::entry::{Entry, Facts, can_link, labelled, links_in};
+pub use self::entry::{Entry, Facts, labelled, links_in};
 pub use self::faults::{Fault, Lack};
 pub use self::index::{Foreseen, Index, Progress};
 pub use self::links::{KnownLink, LinkKey, Links};
@@ -198,7 +199,7 @@ impl Catalog {
 
         let nothing = Facts::default();
         let [old, new] = [old, new].map(|file| file.map_or(&nothing, |file| &file.facts));
-        for key in old.links.keys_unlike(&new.links).chain(new.links.keys_unlike(&old.links)) {
+        for key in old.links.differences(&new.links) {
             self.linkers.set(key, id, new.links.with_key(key).next().is_some(), &self.entries);
             self.faults.get_mut().stale.insert(key);
         }

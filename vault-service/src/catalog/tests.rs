@@ -213,6 +213,32 @@ fn a_denied_note_is_in_no_index_even_if_it_once_was() {
 }
 
 #[test]
+fn a_purge_takes_the_words_of_old_versions_off_the_disk() {
+    let names = Vec::from_iter((0..50).map(|number| format!("{number}.md")));
+    let scratch = Scratch::new(&Vec::from_iter(names.iter().map(|name| (name.as_str(), "apple"))));
+    scratch.write("7.md", "zyxwvut");
+    let index = scratch.index("cache", &[]);
+    index.save();
+    scratch.write("7.md", "apple");
+    index.reconcile(ScanPath::root());
+    index.save();
+    let is_stored = || {
+        let segments =
+            tantivy::Index::open_in_dir(scratch.state.join("cache/ranked")).unwrap().reader().unwrap().searcher();
+        segments
+            .doc_freq(&tantivy::Term::from_field_text(segments.schema().get_field("text").unwrap(), "zyxwvut"))
+            .unwrap()
+            > 0
+    };
+    index.purge_if_asked();
+    assert!(is_stored());
+    request_purge(&scratch.state).unwrap();
+    index.purge_if_asked();
+    assert!(!is_stored() && !index.cache.is_to_be_purged());
+    assert_eq!(answers(&index), answers(&scratch.index("fresh", &[])));
+}
+
+#[test]
 fn links_resolve_in_obsidians_order() {
     let mut names = Names::default();
     let paths = [

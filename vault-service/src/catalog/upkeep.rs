@@ -116,6 +116,22 @@ impl Index {
         self.refresh([folder].into(), &Progress::default());
     }
 
+    /// Has the next chores come soon if `vaultgate vault forget` was run.
+    pub fn heed_forgetting(&self) {
+        if self.cache.is_to_be_purged() {
+            self.chores.changed();
+        }
+    }
+
+    pub(super) fn purge_if_asked(&self) {
+        if self.cache.is_to_be_purged() {
+            self.save();
+            if let Err(error) = self.ranked.drop_deleted().and_then(|()| self.cache.mark_purged()) {
+                tracing::warn!("cannot drop forgotten text from the search index, so that is tried again: {error:#}");
+            }
+        }
+    }
+
     pub fn save(&self) {
         self.flush();
         let entries: Vec<_> = {
@@ -150,6 +166,7 @@ impl Index {
                 } else {
                     self.flush();
                 }
+                self.purge_if_asked();
                 release_memory();
             } else if has_come(save_at) {
                 due.flush = save_at;

@@ -4,6 +4,7 @@ mod commit;
 mod effect;
 mod image;
 mod journal;
+mod original;
 mod recovery;
 mod step;
 #[cfg(test)]
@@ -17,15 +18,13 @@ use vaultgate_proto::{Error, ErrorCode, Result};
 pub use self::commit::Failure;
 pub use self::effect::Effect;
 pub use self::image::{Image, sha256};
-pub use self::journal::{Actor, Journal, PURGE, Record};
+pub use self::journal::{Actor, Journal, PURGE, Record, believable_time};
+pub use self::original::{MAX_TEXT_BYTES, Original, check_parsable};
 pub use self::recovery::recover;
 pub use self::step::{Step, THREADS};
 pub use self::trashed::Trashed;
 use crate::policy::{CheckedPath, is_in_trash};
 use crate::store::{Kind, Opened, Stamp, Store};
-
-/// The largest file that is read as text, parsed, indexed or edited.
-pub const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 pub struct Changeset<'a> {
     store: &'a Store,
@@ -36,19 +35,6 @@ pub struct Changeset<'a> {
     destinations: HashMap<CheckedPath, CheckedPath>,
     sources: HashMap<CheckedPath, CheckedPath>,
     folders: HashSet<CheckedPath>,
-}
-
-/// A file as it was read from disk for an edit.
-pub struct Original {
-    pub path: CheckedPath,
-    pub stamp: Stamp,
-    pub bytes: Vec<u8>,
-}
-
-impl Original {
-    pub fn read(file: Opened) -> Result<Self> {
-        Ok(Self { bytes: file.read(MAX_TEXT_BYTES)?, path: file.path, stamp: file.stamp })
-    }
 }
 
 impl<'a> Changeset<'a> {

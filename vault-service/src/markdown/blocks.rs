@@ -132,7 +132,8 @@ fn without_wikilinks(source: Cow<'_, str>) -> Cow<'_, str> {
 
 fn with_braces(text: &str) -> String {
     let (mut masked, mut follows_opening) = (String::with_capacity(text.len()), false);
-    for line in text.split_inclusive('\n') {
+    for (start, _) in lines::each(text, 0) {
+        let line = &text[start..lines::next(text, start)];
         let mut brackets = memchr::memchr2_iter(b'[', b']', line.as_bytes());
         let places = [(); 5].map(|()| brackets.next());
         match places {

@@ -41,8 +41,11 @@ pub fn end_of_content(text: &str, span: Span) -> usize {
 
 /// Each line from `from` on with its offset, without its break.
 pub fn each(text: &str, from: usize) -> impl Iterator<Item = (usize, &str)> {
-    text[from..].split_inclusive('\n').scan(from, |offset, line| {
-        let start = std::mem::replace(offset, *offset + line.len());
+    let mut following = from;
+    std::iter::from_fn(move || {
+        let start = Some(following).filter(|start| *start < text.len())?;
+        following = next(text, start);
+        let line = &text[start..following];
         Some((start, &line[..before_break(line, line.len())]))
     })
 }

@@ -31,10 +31,12 @@ pub enum Syntax {
 
 impl Link {
     /// `inner` is what stands between `[[` and `]]`.
-    pub(super) fn wiki(text: &str, inner: Span) -> Option<Self> {
+    pub(super) fn wiki<'a>(text: &'a str, inner: Span) -> Option<Self> {
         let written = &text[inner.clone()];
-        let linked = written.split_once('|').map_or(written, |(linked, _)| linked.trim_end_matches('\\'));
-        let (padded, subpath) = linked.split_once('#').unwrap_or((linked, ""));
+        let split =
+            |text: &'a str, byte: u8| memchr::memchr(byte, text.as_bytes()).map(|at| (&text[..at], &text[at + 1..]));
+        let linked = split(written, b'|').map_or(written, |(linked, _)| linked.trim_end_matches('\\'));
+        let (padded, subpath) = split(linked, b'#').unwrap_or((linked, ""));
         let padded = padded.trim_end();
         let target = padded.trim_start();
         let end = inner.start + padded.len();

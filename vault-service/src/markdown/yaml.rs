@@ -9,6 +9,7 @@ use super::quoting::{Quoting, needs_escape};
 use super::{Span, lines};
 
 const MAX_DEPTH: usize = 64;
+const MAX_BYTES: usize = 1 << 20;
 
 /// The plain scalars that YAML 1.2 reads as null, a boolean or a number.
 static NOT_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -105,6 +106,9 @@ impl Node {
 /// Parses `file[within]`. `None` is a document with nothing in it.
 pub fn parse(file: &str, within: Span) -> Result<Option<Node>, String> {
     let yaml = &file[within.clone()];
+    if yaml.len() > MAX_BYTES {
+        return Err("it is longer than 1 MiB".into());
+    }
     let strict = match yaml.is_ascii() {
         true => build(file, yaml, |index| within.start + index.min(yaml.len())),
         false => build_from(file, &within, yaml.char_indices()),

@@ -6,7 +6,7 @@ use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::Call;
 use crate::catalog::{Entry, Facts, Foreseen, LinkKey, inherited};
-use crate::changeset::{MAX_TEXT_BYTES, Original};
+use crate::changeset::Original;
 use crate::policy::{CheckedPath, Restriction, is_note};
 use crate::store::Opened;
 
@@ -24,7 +24,7 @@ impl Call {
             return Ok(known);
         }
         self.may_take_long()?;
-        let marked = Restriction::marked_in(path, &file.read(MAX_TEXT_BYTES).unwrap_or_default());
+        let marked = Restriction::marked_in(path, &Original::deciding_part(file)?);
         Ok(marked | if origin.is_some() { self.restriction_at(path)? } else { self.gate().restriction(path) })
     }
 
@@ -102,7 +102,7 @@ impl Call {
         if original.stamp == note.stamp && restriction == note.restriction {
             return Some((note.clone(), original));
         }
-        let (facts, _) = Facts::read(&note.path, &original.bytes)?;
+        let (facts, _) = Facts::read(&note.path, &original.bytes).ok()?;
         Some((
             Arc::new(Entry { facts, restriction, stamp: original.stamp, path: note.path.clone(), ..**note }),
             original,

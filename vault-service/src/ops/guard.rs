@@ -7,7 +7,7 @@ use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::Call;
 use crate::catalog::{LinkKey, inherited};
-use crate::changeset::{Effect, Image, MAX_TEXT_BYTES, Step};
+use crate::changeset::{Effect, Image, Original, Step, check_parsable};
 use crate::policy::{CheckedPath, Marking, Restriction, is_in_trash, is_note};
 
 /// A file that is in the vault after the change.
@@ -34,8 +34,7 @@ impl Call {
                 .transpose()?;
             let Some((path, image)) = effect.outside_trash().after else { continue };
             self.gate().restriction(path).check_writable(path)?;
-            let unedited =
-                || file.iter().map(|file| file.read(MAX_TEXT_BYTES).unwrap_or_default()).next().unwrap_or_default();
+            let unedited = || file.as_ref().and_then(|file| Original::deciding_part(file).ok()).unwrap_or_default();
             outcomes.push(Outcome { path, marking: marking(path, image, unedited)?, was });
         }
         self.check_policies_stay(&effects, &outcomes)
@@ -95,7 +94,9 @@ fn marking(path: &str, image: &Image, unedited: impl FnOnce() -> Vec<u8>) -> Res
     if !is_note(path) {
         return Ok(None);
     }
-    Ok(Marking::of(path, &image.bytes().map_err(Error::internal)?.unwrap_or_else(|| unedited().into())))
+    let new = image.bytes().map_err(Error::internal)?;
+    new.iter().try_for_each(|bytes| check_parsable(path, bytes))?;
+    Ok(Marking::of(path, &new.unwrap_or_else(|| unedited().into())))
 }
 
 fn changes_policy(whose: &str, advice: &str) -> Error {

@@ -9,9 +9,9 @@ use super::Call;
 use super::locate::{Wanted, restricted};
 use super::relink::{Moves, Relinker};
 use super::write::Planned;
-use crate::catalog::{Names, can_link};
+use crate::catalog::Names;
 use crate::changeset::Changeset;
-use crate::policy::{CheckedPath, ScanPath, is_in_trash, is_note, is_within};
+use crate::policy::{CheckedPath, ScanPath, can_link, is_in_trash, is_note, is_within};
 use crate::store::Kind;
 
 pub fn note(call: &Call, changes: &mut Changeset<'_>, request: &MoveRequest) -> Result<Planned> {

@@ -10,14 +10,18 @@ use vaultgate_runtime::fold::normalize;
 use vaultgate_runtime::text::timestamp;
 
 use super::locate::Wanted;
-use super::page::width;
+use super::page::{Page, width};
 use super::{Call, pick};
 use crate::changeset::{Image, sha256};
 use crate::markdown::{Note, decode, lines, readable, shown};
 use crate::policy::{Restriction, is_note};
+use crate::search::excerpt;
 
 /// A larger file is read off the async thread.
 const MAX_INLINE_BYTES: u64 = 64 << 10;
+const MAX_HEADING_BYTES: usize = 1000;
+/// Its lines, size and occurrence, at their longest.
+const SECTION_LABEL_WIDTH: usize = 80;
 const CHUNK_BYTES: usize = 256 << 10;
 
 pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
@@ -35,7 +39,7 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
         }
     };
     let (bytes, quarantined) = (&file.bytes, call.check_shown(restriction, &file.path)?.quarantined);
-    if matches!(part, Part::Outline | Part::Section(_)) && !is_note(&file.path) {
+    if matches!(part, Part::Outline(_) | Part::Section(_)) && !is_note(&file.path) {
         return Err(Error::invalid(format!("outline and heading need a note (.md), which '{}' is not", file.path)));
     }
     let decoded = shown(bytes);
@@ -62,7 +66,7 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
     };
     let view = match part {
         Part::Whole => within_limit("Note", text)?,
-        Part::Outline => View::Outline(outline(&Note::parse(text))),
+        Part::Outline(from) => View::Outline(outline(&Note::parse(text), from)?),
         Part::Section(heading) => {
             let span = pick::section(&Note::parse(text), heading, request.occurrence)?.span;
             within_limit(&format!("Section \"{}\"", heading.trim()), &text[span])?
@@ -75,7 +79,8 @@ pub fn note(call: &Call, request: &ReadNoteRequest) -> Result<proto::Note> {
 
 enum Part<'a> {
     Whole,
-    Outline,
+    /// From this line on.
+    Outline(u32),
     Section(&'a str),
     Lines(usize, usize),
 }
@@ -89,7 +94,7 @@ impl<'a> Part<'a> {
         let complaint = match (request.outline(), request.heading.as_deref(), range) {
             (_, None, _) if request.occurrence.is_some() => "occurrence needs a heading",
             (false, None, None) => return Ok(Self::Whole),
-            (true, None, None) => return Ok(Self::Outline),
+            (true, None, _) if request.to_line.is_none() => return Ok(Self::Outline(request.from_line())),
             (false, Some(heading), None) if heading.trim().is_empty() => {
                 "heading must not be empty. Leave it out to read the whole note"
             }
@@ -114,26 +119,35 @@ fn line_range(text: &str, from: usize, to: usize) -> Result<&str> {
     }
 }
 
-fn outline(note: &Note<'_>) -> Outline {
-    let mut namesakes: HashMap<String, u32> = HashMap::new();
+fn outline(note: &Note<'_>, from: u32) -> Result<Outline> {
+    let mut namesakes: HashMap<String, [u32; 2]> = HashMap::new();
+    note.headings.iter().for_each(|heading| namesakes.entry(normalize(heading.text)).or_default()[1] += 1);
     let mut numbering = lines::Numbering::new(note.text);
-    let sections = note.sections().map(|section| {
+    let mut sections = note.sections().filter_map(|section| {
+        let [occurrence, occurrences] = namesakes.get_mut(&normalize(section.heading.text))?;
+        *occurrence += 1;
         let (text, from_line) = (&note.text[section.span.clone()], numbering.at(section.span.start) as u32);
-        proto::Section {
-            heading: section.heading.text.to_owned(),
+        (from_line >= from).then(|| proto::Section {
+            heading: excerpt(section.heading.text, 0, MAX_HEADING_BYTES),
             level: section.heading.level.into(),
             from_line,
             to_line: from_line + text.matches('\n').count() as u32,
             characters: width(text) as u64,
-            occurrence: *namesakes.entry(normalize(section.heading.text)).and_modify(|count| *count += 1).or_insert(1),
-            occurrences: 0,
-        }
+            occurrence: *occurrence,
+            occurrences: *occurrences,
+        })
     });
-    let mut sections: Vec<_> = sections.collect();
-    for section in &mut sections {
-        section.occurrences = namesakes.get(&normalize(&section.heading)).copied().unwrap_or(1);
-    }
-    Outline { characters: width(note.text) as u64, lines: note.text.lines().count() as u32, sections }
+    let mut last_line = 0;
+    let taken = sections.by_ref().inspect(|section| last_line = section.from_line);
+    let (sections, more) = Page::new(None, None)?.take(taken, |section| width(&section.heading) + SECTION_LABEL_WIDTH);
+    let (characters, lines) = (width(note.text) as u64, note.text.lines().count() as u32);
+    Ok(Outline {
+        characters,
+        lines,
+        sections,
+        headings: note.headings.len() as u32,
+        next_line: more.map(|_| last_line),
+    })
 }
 
 pub fn file(call: &Call, request: &ReadFileRequest) -> Result<Vec<FileChunk>> {

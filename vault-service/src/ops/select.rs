@@ -10,7 +10,7 @@ use super::{Call, check_count};
 use crate::catalog::Entry;
 use crate::policy::{CheckedPath, is_note, is_within, split};
 
-const MAX_TAGS: usize = 200;
+pub const MAX_TAGS: usize = 200;
 /// With more candidates than this, a search by tag leaves the async thread.
 const MAX_INLINE_NOTES: usize = 2000;
 /// Fewer are not worth waking another thread for.

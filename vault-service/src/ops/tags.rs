@@ -10,6 +10,7 @@ use vaultgate_runtime::fold::fold;
 
 use super::locate::Wanted;
 use super::page::Page;
+use super::select::MAX_TAGS;
 use super::write::{Planned, edit_markdown};
 use super::{Call, check_count, required};
 use crate::changeset::{Changeset, Original};
@@ -18,7 +19,6 @@ use crate::policy::CheckedPath;
 use crate::store::Opened;
 
 const MAX_FILES: usize = 1000;
-const MAX_TAGS: usize = 200;
 
 type TagEdit = fn(&str, &[String]) -> std::result::Result<Vec<Splice>, Refusal>;
 

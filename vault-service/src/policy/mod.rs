@@ -13,7 +13,7 @@ use vaultgate_runtime::config::{VaultConfig, clean_path};
 use vaultgate_runtime::fold::deny_key;
 
 pub use self::names::{check_new_name, is_hidden_name};
-pub use self::path::{CheckedPath, ScanPath, extension, is_in_trash, is_note, is_temporary, is_trash, split};
+pub use self::path::{CheckedPath, ScanPath, can_link, extension, is_in_trash, is_note, is_temporary, is_trash, split};
 use self::protected::Protected;
 pub use self::restriction::{Marking, Restriction};
 

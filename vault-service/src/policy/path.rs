@@ -150,6 +150,11 @@ pub fn is_note(path: &str) -> bool {
     path.as_bytes().last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b".md"))
 }
 
+/// A note or a canvas.
+pub fn can_link(path: &str) -> bool {
+    is_note(path) || extension(path).is_some_and(|extension| extension.eq_ignore_ascii_case("canvas"))
+}
+
 /// Puts `suffix` before the extension, and cuts the stem so that the name still fits.
 fn suffixed(name: &str, suffix: &str) -> String {
     let room = MAX_NAME_BYTES - suffix.len();

@@ -161,6 +161,16 @@ impl Ranked {
         (state.committed, state.recent, state.recent_until) = (committed, Vec::new(), until);
         Ok(())
     }
+
+    /// A deleted document's words stay on disk until its segment is written anew. This does that now.
+    pub fn drop_deleted(&self) -> Result<()> {
+        let mut writer = self.writer.lock();
+        for segment in writer.index().searchable_segment_metas()?.into_iter().filter(|it| it.has_deletes()) {
+            writer.merge(&[segment.id()]).wait()?;
+        }
+        self.state.lock().committed = Part::of(writer.index())?;
+        Ok(writer.garbage_collect_files().wait().map(drop)?)
+    }
 }
 
 impl State {

@@ -188,6 +188,13 @@ impl Opened {
         }
     }
 
+    pub fn start(&self, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(length);
+        rustix::io::pread(&self.file, spare_capacity(&mut bytes), 0)
+            .map(|_| bytes)
+            .map_err(|errno| fault(&self.path, errno))
+    }
+
     /// Where the file system keeps no birth time, the mtime stands in.
     pub fn birth(&self) -> Birth {
         let created = self.file.metadata().and_then(|metadata| metadata.created()).ok();

@@ -71,8 +71,15 @@ impl Store {
 
     /// Succeeds if the file is not there.
     pub fn remove(&self, path: &CheckedPath) -> Result<()> {
-        let removed = self.in_folder(path, |folder, name| rustix::fs::unlinkat(folder, name, AtFlags::empty()));
-        allowing(&[Errno::NOENT], path, removed)
+        allowing(&[Errno::NOENT], path, self.unlink(path, AtFlags::empty()))
+    }
+
+    fn unlink(&self, path: &CheckedPath, flags: AtFlags) -> rustix::io::Result<()> {
+        match self.in_folder(path, |folder, name| rustix::fs::unlinkat(folder, name, flags)) {
+            // A read-only file system says so even of what is not there.
+            Err(Errno::ROFS) => self.lstat(path).and(Err(Errno::ROFS)),
+            outcome => outcome,
+        }
     }
 
     /// Succeeds if the folder is there.
@@ -83,7 +90,7 @@ impl Store {
     }
 
     pub fn remove_folder_if_empty(&self, path: &CheckedPath) -> Result<()> {
-        let removed = self.in_folder(path, |folder, name| rustix::fs::unlinkat(folder, name, AtFlags::REMOVEDIR));
+        let removed = self.unlink(path, AtFlags::REMOVEDIR);
         allowing(&[Errno::NOENT, Errno::NOTDIR, Errno::NOTEMPTY, Errno::EXIST], path, removed)
     }
 

@@ -72,7 +72,10 @@ impl Staged {
 }
 
 fn unusable(error: io::Error) -> Error {
-    Error::internal(format!("cannot stage the file: {}", error.kind()))
+    Error::internal(format!(
+        "cannot stage the file: {}",
+        if error.kind() == io::ErrorKind::StorageFull { "the disk is full".into() } else { error.kind().to_string() }
+    ))
 }
 
 #[cfg(test)]

@@ -199,7 +199,7 @@ fn stored(app: &App) -> Vec<Vec<u8>> {
     files.filter(|(path, _)| !path.to_string_lossy().contains("/cache-")).filter_map(|(_, bytes)| bytes).collect()
 }
 
-fn journal(app: &App) -> PathBuf {
+pub fn journal(app: &App) -> PathBuf {
     tree(&app.path("state/vault")).into_keys().find(|path| path.ends_with("journal.sqlite")).unwrap()
 }
 
@@ -264,6 +264,8 @@ fn forget_erases_one_files_past_from_the_disk() {
     assert!(app.say(&["vault", "forget", "notes", "d"]).unwrap_err().contains("The history has no file 'd'"));
     assert!(app.say(&["vault", "forget", "notes", "c"]).unwrap().starts_with("Erased c from 2 change(s)."));
     assert!(!is_stored());
+    let is_purged = |entry: std::io::Result<fs::DirEntry>| !entry.unwrap().path().join("purge").exists();
+    eventually(|| fs::read_dir(journal(&app).parent().unwrap()).unwrap().all(is_purged));
     assert_eq!(app.paths("list-changes", json!({})), ["3"]);
     app.ok("undo-change", json!({"change": 3}));
     assert_eq!([app.read("b.md"), app.read("c.md")], ["b", "clean"]);

@@ -122,10 +122,11 @@ impl Journal {
         Ok(fate)
     }
 
-    fn rows<T>(&self, sql: &str, values: impl Params) -> Result<Vec<T>>
+    pub(super) fn rows<T>(&self, sql: &str, values: impl Params) -> Result<Vec<T>>
     where
         T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
     {
+        self.check_sound()?;
         let read = || {
             self.database
                 .prepare_cached(sql)?

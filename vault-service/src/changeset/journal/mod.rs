@@ -1,5 +1,6 @@
 //! The record of every change with its actor and both images: SQLite in the state folder.
 
+mod clock;
 mod history;
 mod images;
 mod retention;
@@ -11,8 +12,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
-use vaultgate_proto::{Error, Result};
+use vaultgate_proto::{Error, ErrorCode, Result};
 
+pub use self::clock::believable_time;
 pub use self::history::Record;
 use super::image::{Hash, Overlap};
 use super::step::Step;
@@ -49,24 +51,41 @@ pub struct Journal {
     /// The size after the last search for room.
     stuck_at: u64,
     pub trashed: Trashed,
+    /// It is an empty stand-in that refuses all use, so that notes can still be read.
+    pub is_damaged: bool,
 }
 
 impl Journal {
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let (path, images) = (folder.join("journal.sqlite"), folder.join("images"));
         vaultgate_runtime::state::create_private(&images)?;
-        let database = connect(&path).with_context(|| format!("cannot open the journal {}", path.display()))?;
-        let trashed = Trashed::default();
-        for row in database
-            .prepare("SELECT path, origin FROM trash")?
-            .query_map([], |row| <(String, String)>::try_from(row))?
-        {
-            trashed.0.write().extend([row?]);
+        let opened = Self::connect(&path, &images).map_err(unusable).and_then(Self::take_stock);
+        match opened {
+            Err(error) if error == damaged() => {
+                Ok(Self { is_damaged: true, ..Self::connect(":memory:".as_ref(), &images)? })
+            }
+            opened => opened.with_context(|| format!("cannot open the journal {}", path.display())),
         }
-        let mut journal =
-            Self { database, images, file_bytes: Cell::new(0), max_bytes: u64::MAX, stuck_at: 0, trashed };
-        journal.write(false, Self::tidy_image_files)?;
-        Ok(journal)
+    }
+
+    fn connect(path: &Path, images: &Path) -> anyhow::Result<Self> {
+        let database = Connection::open(path)?;
+        // What is forgotten must be gone from the file, not just from its tables.
+        database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")?;
+        database.set_prepared_statement_cache_capacity(32);
+        vaultgate_runtime::database::migrate(&database, &FORMATS)?;
+        let (images, file_bytes, trashed) = (images.to_owned(), Cell::new(0), Trashed::default());
+        Ok(Self { database, images, file_bytes, max_bytes: u64::MAX, stuck_at: 0, trashed, is_damaged: false })
+    }
+
+    fn take_stock(mut self) -> Result<Self> {
+        self.trashed.0.write().extend(self.rows::<(String, String)>("SELECT path, origin FROM trash", [])?);
+        self.unsettled()?;
+        self.write(false, Self::tidy_image_files).map(|()| self)
+    }
+
+    fn check_sound(&self) -> Result<()> {
+        if self.is_damaged { Err(damaged()) } else { Ok(()) }
     }
 
     /// Records a change durably, before any file is touched.
@@ -184,6 +203,7 @@ impl Journal {
     }
 
     fn write<T>(&mut self, durable: bool, act: impl FnOnce(&Self) -> anyhow::Result<T>) -> Result<T> {
+        self.check_sound()?;
         let transact = || {
             self.database.execute_batch(if durable {
                 "PRAGMA synchronous = FULL"
@@ -210,15 +230,6 @@ impl State {
     }
 }
 
-fn connect(path: &Path) -> anyhow::Result<Connection> {
-    let database = Connection::open(path)?;
-    // What is forgotten must be gone from the file, not just from its tables.
-    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")?;
-    database.set_prepared_statement_cache_capacity(32);
-    vaultgate_runtime::database::migrate(&database, &FORMATS)?;
-    Ok(database)
-}
-
 fn read_step(row: &Row<'_>) -> anyhow::Result<Step> {
     let path = |column: &str| CheckedPath::journalled(&row.get::<_, String>(column)?).context("a path is damaged");
     let image = |column: &str| row.get::<_, Option<Hash>>(column).map(|hash| hash.map(Image::elsewhere));
@@ -238,5 +249,18 @@ fn read_step(row: &Row<'_>) -> anyhow::Result<Step> {
 }
 
 fn unusable(error: anyhow::Error) -> Error {
-    error.downcast().unwrap_or_else(|error| Error::internal(format!("the journal in stateDir failed: {error:#}")))
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+    match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+        Some(DatabaseCorrupt | NotADatabase) => damaged(),
+        _ => error
+            .downcast()
+            .unwrap_or_else(|error| Error::internal(format!("the journal in stateDir failed: {error:#}"))),
+    }
+}
+
+fn damaged() -> Error {
+    let advice = "Its owner can stop the server and restore the vault's folder in stateDir from a backup, or move that \
+                  folder away to start a new history";
+    let message = format!("The vault's history is damaged, so notes can be read but not changed. {advice}");
+    Error::new(ErrorCode::Unavailable, message)
 }

@@ -7,12 +7,16 @@ use vaultgate_proto::{Error, ErrorCode};
 use super::Journal;
 
 impl Journal {
-    /// Erases the changes before `time`, in milliseconds.
-    pub fn expire(&mut self, time: i64) -> vaultgate_proto::Result<()> {
-        let old = "SELECT id FROM changes WHERE (state = 'done' AND time < ?) OR state = 'failed'";
+    /// Erases the changes before `time`, in milliseconds, unless they follow one from between then and `now`: the clock
+    /// was wrong for those.
+    pub fn expire(&mut self, time: i64, now: i64) -> vaultgate_proto::Result<()> {
+        let first_kept = "SELECT min(id) FROM changes WHERE time BETWEEN ?1 AND ?2";
+        let old = format!(
+            "SELECT id FROM changes WHERE state = 'failed' OR (state = 'done' AND time < ?1 AND coalesce(id < ({first_kept}), 1))"
+        );
         self.write(false, |journal| {
-            journal.run(&format!("DELETE FROM steps WHERE change IN ({old})"), [time])?;
-            journal.run(&format!("DELETE FROM changes WHERE id IN ({old})"), [time])?;
+            journal.run(&format!("DELETE FROM steps WHERE change IN ({old})"), [time, now])?;
+            journal.run(&format!("DELETE FROM changes WHERE id IN ({old})"), [time, now])?;
             journal.sweep(0)
         })?;
         self.write(false, Self::tidy_image_files)
@@ -35,11 +39,12 @@ impl Journal {
             let has_files = "id IN (SELECT change FROM steps WHERE kind IN ('put', 'move'))";
             journal.run(&format!("UPDATE changes SET state = 'failed' WHERE is_partial AND NOT {has_files}"), []).map(drop)
         })?;
-        self.expire(i64::MIN)?;
-        // The log still has the old pages.
-        self.database
-            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
-            .map_err(|error| super::unusable(error.into()))?;
+        self.expire(i64::MIN, i64::MIN)?;
+        // The log still has the old pages. A checkpoint that others keep from finishing says so only in its result.
+        let is_busy = || self.database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+        while is_busy().map_err(|error| super::unusable(error.into()))? {
+            std::thread::yield_now();
+        }
         Ok(lineage.len())
     }
 

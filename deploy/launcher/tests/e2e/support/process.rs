@@ -39,6 +39,10 @@ impl Process {
         self.output.0.lock().unwrap().0.clone()
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.output.0.lock().unwrap().1
+    }
+
     /// Waits for a line that holds `text`.
     #[track_caller]
     pub fn line_with(&self, text: &str) -> String {
