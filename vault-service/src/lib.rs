@@ -18,6 +18,7 @@ mod search;
 mod store;
 #[cfg(test)]
 mod testing;
+mod tidying;
 mod transfer;
 mod trash;
 mod vaults;

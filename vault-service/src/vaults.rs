@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context;
-use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use vaultgate_proto::{Caller, Error, ErrorCode, Result, Role, VaultStatus};
@@ -16,18 +15,17 @@ use vaultgate_runtime::confine::Confinement;
 use vaultgate_runtime::telemetry;
 
 use crate::catalog::{Index, Progress};
-use crate::changeset::{Journal, Trashed, believable_time, recover, sha256};
+use crate::changeset::{Journal, Trashed, recover, sha256};
 use crate::checkpoint::{self, Trail};
 use crate::checkup;
 use crate::events::Events;
 use crate::graph::Graph;
 use crate::sandbox;
 use crate::store::{Store, identity};
-use crate::trash::{self, DAY_MS};
+use crate::tidying;
 
 /// Of one vault: the one that tends it, the watcher with its follower, the upkeep, a commit, the ranked index and the checkpoint.
 pub const THREADS: usize = 4 + crate::changeset::THREADS + crate::search::THREADS + checkpoint::THREADS;
-const FIRST_TIDYING: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A vault that is ready to serve.
@@ -48,7 +46,7 @@ pub struct Folder {
     pub indexes: RwLock<Vec<Arc<Index>>>,
     pub trashed: Trashed,
     pub trail: Trail,
-    state: PathBuf,
+    pub state: PathBuf,
 }
 
 impl Folder {
@@ -242,39 +240,9 @@ impl Vaults {
         if let Err(error) = checkpoint::start(&vault.folder, &slot.config, self.read_only) {
             tracing::error!("vaults.{}: git checkpoint STOPPED: {error}", slot.config.name);
         }
-        if self.read_only {
-            return;
+        if !self.read_only {
+            tidying::forever(&vault, &Vec::from_iter(self.names_of(&vault.folder.store)), &self.events);
         }
-        std::thread::sleep(FIRST_TIDYING);
-        loop {
-            let (folder, now) = (&vault.folder, Timestamp::now().as_millisecond());
-            if slot.config.trash_retention_days > 0 && folder.store.is_in_place() {
-                trash::purge(folder, &slot.config, now, &|kind| self.events.send(&slot.config.name, kind));
-            }
-            if let Err(error) = self.expire_history(folder, now) {
-                tracing::error!("vaults.{}: old history cannot be removed: {error}", slot.config.name);
-            }
-            std::thread::sleep(Duration::from_millis(DAY_MS as u64));
-        }
-    }
-
-    fn expire_history(&self, folder: &Folder, now: i64) -> anyhow::Result<()> {
-        let record = folder.state.join("clock");
-        let time = believable_time(&record, now)?;
-        if time < now {
-            let (days, record) = ((now - time) / DAY_MS, record.display());
-            tracing::warn!(
-                "the clock has jumped, so history expires {days} days late. If the clock is right, you may delete {record}"
-            );
-        }
-        let expiry = |config: &VaultConfig| match config.history_retention_days {
-            0 => i64::MIN,
-            days => time - days as i64 * DAY_MS,
-        };
-        Ok(folder
-            .journal
-            .blocking_lock()
-            .expire(self.names_of(&folder.store).map(expiry).min().unwrap_or(i64::MIN), now)?)
     }
 
     fn keep_trying(&self, slot: &Slot) -> Vault {
@@ -323,7 +291,6 @@ impl Vaults {
         Ok(Vault { config: config.clone(), graph: Graph::new(own("graph"), self.graphify.clone()), index, folder })
     }
 
-    /// Of two names for one folder, the one that keeps more history decides.
     fn names_of(&self, store: &Store) -> impl Iterator<Item = &VaultConfig> {
         self.slots.iter().map(|slot| &slot.config).filter(|config| real_path(&config.path) == store.path)
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::http::header::RETRY_AFTER;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::{ErrorCode, ErrorData, ServerResult};
 use serde::Serialize;
@@ -114,6 +114,8 @@ impl Answer {
 /// As plain JSON.
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
-        (self.status, self.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]), Json(self)).into_response()
+        let challenge = (self.status == StatusCode::UNAUTHORIZED)
+            .then_some([(WWW_AUTHENTICATE, r#"Bearer error="invalid_token""#)]);
+        (self.status, challenge, self.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]), Json(self)).into_response()
     }
 }

@@ -18,7 +18,7 @@ use vaultgate_proto::{Error, ErrorCode, Result};
 pub use self::commit::Failure;
 pub use self::effect::Effect;
 pub use self::image::{Image, sha256};
-pub use self::journal::{Actor, Journal, PURGE, Record, believable_time};
+pub use self::journal::{Actor, Journal, PURGE, Record};
 pub use self::original::{MAX_TEXT_BYTES, Original, check_parsable};
 pub use self::recovery::recover;
 pub use self::step::{Step, THREADS};

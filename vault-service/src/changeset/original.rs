@@ -2,18 +2,16 @@
 
 use vaultgate_proto::{Error, ErrorCode, Result};
 
+use crate::markdown::{MAX_SYNTAX_MARKS, is_too_dense};
 use crate::policy::{CheckedPath, can_link};
 use crate::store::{Opened, Stamp};
 
 /// The largest file that is read as text, parsed, indexed or edited.
 pub const MAX_TEXT_BYTES: u64 = 64 << 20;
-/// Each costs the Markdown parser some 100 bytes. A long book has a tenth of this.
-const MAX_SYNTAX_MARKS: usize = 1_000_000;
 
 /// Refuses a note or canvas that would take gigabytes to parse.
 pub fn check_parsable(path: &str, bytes: &[u8]) -> Result<()> {
-    let marks = || bytes.iter().filter(|byte| b"\n[]<>*_`|\\&#$".contains(byte)).count();
-    if bytes.len() > MAX_SYNTAX_MARKS && can_link(path) && marks() > MAX_SYNTAX_MARKS {
+    if can_link(path) && is_too_dense(bytes) {
         let fault = format!("'{path}' has over {MAX_SYNTAX_MARKS} line breaks and Markdown signs, too many to parse");
         return Err(Error::new(ErrorCode::TooLarge, format!("{fault}. Split it, or give it another extension.")));
     }
@@ -28,10 +26,9 @@ pub struct Original {
 }
 
 impl Original {
-    /// What a file's `ai-access` is read from: all of it or, if it is past the limits, its start.
+    /// What a file's `ai-access` is read from: all of it or, if it is too large, its start.
     pub fn deciding_part(file: &Opened) -> Result<Vec<u8>> {
-        let whole = file.read(MAX_TEXT_BYTES).and_then(|bytes| check_parsable(&file.path, &bytes).map(|()| bytes));
-        whole.or_else(|_| file.start(MAX_SYNTAX_MARKS))
+        if file.stamp.size <= MAX_TEXT_BYTES { file.read(MAX_TEXT_BYTES) } else { file.start(MAX_TEXT_BYTES as usize) }
     }
 
     pub fn read(file: Opened) -> Result<Self> {

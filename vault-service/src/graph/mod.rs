@@ -86,12 +86,7 @@ impl Graph {
         })?;
         // A file that has gone may have gone into a denied folder.
         let entry = |source: &str| {
-            // graphify names files from the folder that it was run in, which may be any above the vault.
-            let root = index.store.path.components();
-            let mut tails = (0..root.clone().count()).map(|skipped| PathBuf::from_iter(root.clone().skip(skipped)));
-            let is_in_vault = index.catalog().folder_names.contains(source.split('/').next().unwrap_or_default());
-            let relative =
-                tails.find_map(|tail| Path::new(source).strip_prefix(tail).ok()?.to_str()).filter(|_| !is_in_vault);
+            let relative = Path::new(source).strip_prefix(&index.store.path).ok().and_then(Path::to_str);
             let path = index.gate.check(relative.unwrap_or(source)).ok().filter(|path| !index.gate.protects(path))?;
             let catalog = index.catalog();
             catalog.get_in_any_case(&path).filter(|entry| !entry.restriction.quarantined).cloned()
@@ -122,6 +117,11 @@ impl Graph {
         let filtered = filter::filter(&original.read(MAX_GRAPH_BYTES)?, open).map_err(|_| {
             Error::invalid("graphify-out/graph.json is not a graph. The vault's owner can build it again with `graphify update <vault>`.")
         })?;
+        if !sources.is_empty() && sources.iter().all(|(_, stamp)| stamp.is_none()) {
+            let advice =
+                "The vault's owner can delete graphify-out, and run `graphify update .` in the vault's folder.";
+            return Err(Error::invalid(format!("The graph names no file that is open in this vault. {advice}")));
+        }
         let write = || {
             if kept.is_none() {
                 let _ = std::fs::remove_dir_all(&self.state);

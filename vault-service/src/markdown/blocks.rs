@@ -124,32 +124,29 @@ fn without_tabs_after_fences(text: &str) -> Cow<'_, str> {
 }
 
 /// The parser tries each bracket as several kinds of link, which is most of its work on an index of a thousand notes.
-/// This turns the brackets of a wikilink into braces, on lines where they cannot be part of a Markdown link.
+/// This turns the brackets of a wikilink into braces, where it starts a list item and so is part of no Markdown link.
 fn without_wikilinks(source: Cow<'_, str>) -> Cow<'_, str> {
     const MIN_WORTHWHILE_BYTES: usize = 4096;
     if source.len() < MIN_WORTHWHILE_BYTES { source } else { with_braces(&source).into() }
 }
 
 fn with_braces(text: &str) -> String {
-    let (mut masked, mut follows_opening) = (String::with_capacity(text.len()), false);
+    let mut masked = String::with_capacity(text.len());
     for (start, _) in lines::each(text, 0) {
         let line = &text[start..lines::next(text, start)];
         let mut brackets = memchr::memchr2_iter(b'[', b']', line.as_bytes());
-        let places = [(); 5].map(|()| brackets.next());
-        match places {
+        match [(); 5].map(|()| brackets.next()) {
             [Some(open), Some(_), Some(close), Some(_), None]
-                if !follows_opening
+                if line[..open].strip_prefix("- ").is_some_and(|gap| gap.trim_start_matches(' ').is_empty())
                     && line[open..].starts_with("[[")
                     && line[close..].starts_with("]]")
-                    && !line[close + 2..].starts_with(['(', ':', '>'])
-                    && !line[..open].ends_with('\\')
-                    && !line[..close].ends_with('\\') =>
+                    && !line[close + 2..].starts_with(['(', '>'])
+                    && memchr::memchr3(b'`', b'<', b'\\', &line.as_bytes()[..close]).is_none() =>
             {
                 masked.extend([&line[..open], "{{", &line[open + 2..close], "}}", &line[close + 2..]]);
             }
             _ => masked += line,
         }
-        follows_opening = line.trim_ascii_end().ends_with('(');
     }
     masked
 }

@@ -34,6 +34,14 @@ pub type Span = std::ops::Range<usize>;
 /// Why an edit cannot be made safely.
 pub type Refusal = String;
 
+/// Each costs the parser some 100 bytes. A long book has a tenth of this.
+pub const MAX_SYNTAX_MARKS: usize = 1_000_000;
+
+pub fn is_too_dense(bytes: &[u8]) -> bool {
+    bytes.len() > MAX_SYNTAX_MARKS
+        && bytes.iter().filter(|byte| b"\n[]<>*_`|\\&#$".contains(byte)).count() > MAX_SYNTAX_MARKS
+}
+
 pub struct Note<'a> {
     pub text: &'a str,
     pub frontmatter: Option<Frontmatter>,

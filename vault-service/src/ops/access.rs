@@ -5,12 +5,34 @@ use std::sync::Arc;
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::Call;
+use super::locate::Wanted;
 use crate::catalog::{Entry, Facts, Foreseen, LinkKey, inherited};
 use crate::changeset::Original;
 use crate::policy::{CheckedPath, Restriction, is_note};
 use crate::store::Opened;
 
 impl Call {
+    /// The note that a request names, if every policy lets its text be in the result.
+    pub(super) fn read_shown(&self, folder: Option<&str>, filename: &str) -> Result<(Original, Restriction)> {
+        let path = self.source("", folder, filename)?;
+        self.check_readable(&path, Wanted::Note)?;
+        let (note, restriction) = self.read(self.open(&path, Wanted::Note)?)?;
+        self.check_shown(restriction, &note.path).map(|restriction| (note, restriction))
+    }
+
+    /// Whether `denyBinaryPaths` covers a file or, for one in the trash, the path that it had.
+    pub(super) fn is_protected(&self, path: &CheckedPath) -> bool {
+        self.gate().protects(self.vault.folder.trashed.origin(path).as_deref().unwrap_or(path))
+    }
+
+    pub(super) fn check_readable(&self, path: &CheckedPath, wanted: Wanted) -> Result<()> {
+        if self.is_protected(path) && self.is_protected(&self.locate(path, wanted)?) {
+            Err(restricted(path, ""))
+        } else {
+            Ok(())
+        }
+    }
+
     /// All that restricts an open file now. One in the trash is also under the policy of the path that it had.
     pub(super) fn restriction(&self, file: &Opened) -> Result<Restriction> {
         let origin = self.vault.folder.trashed.origin(&file.path);
@@ -108,4 +130,8 @@ impl Call {
             original,
         ))
     }
+}
+
+pub fn restricted(path: &str, detail: &str) -> Error {
+    Error::new(ErrorCode::Denied, format!("Reading is restricted for '{path}'{detail}"))
 }

@@ -8,7 +8,6 @@ use vaultgate_proto::{
     Result, Skipped,
 };
 
-use super::locate::Wanted;
 use super::page::{name_width, start_within, width};
 use super::{Call, check_count, required, search};
 use crate::catalog::{Entry, labelled};
@@ -35,15 +34,6 @@ fn budget(asked: Option<u32>, default: usize) -> Result<usize> {
     match asked.map_or(default, |chars| chars as usize) {
         ..MIN_CHARS => Err(Error::invalid(format!("Invalid maxChars: send {MIN_CHARS} or more, or leave it out"))),
         chars => Ok(chars.min(MAX_LIST_CHARS) - FRAME_WIDTH),
-    }
-}
-
-impl Call {
-    fn read_shown(&self, folder: Option<&str>, filename: &str) -> Result<(Original, Restriction)> {
-        let path = self.source("", folder, filename)?;
-        self.check_readable(&path, Wanted::Note)?;
-        let (note, restriction) = self.read(self.open(&path, Wanted::Note)?)?;
-        self.check_shown(restriction, &note.path).map(|restriction| (note, restriction))
     }
 }
 

@@ -220,7 +220,7 @@ impl Call {
             return Err(unsure());
         }
         if self.gate().protects(old_path) {
-            return Err(super::locate::restricted(path, ""));
+            return Err(super::access::restricted(path, ""));
         }
         // A move does not store the content, which may still be in the vault.
         let unchanged = current.map(|(file, _)| Image::of(file.bytes)).filter(|now| now.hash == image.hash);

@@ -37,19 +37,6 @@ impl Call {
         self.gate().check_trashed(path, |path| self.vault.folder.trashed.origin(path))
     }
 
-    /// Whether `denyBinaryPaths` covers a file or, for one in the trash, the path that it had.
-    pub(super) fn is_protected(&self, path: &CheckedPath) -> bool {
-        self.gate().protects(self.vault.folder.trashed.origin(path).as_deref().unwrap_or(path))
-    }
-
-    pub(super) fn check_readable(&self, path: &CheckedPath, wanted: Wanted) -> Result<()> {
-        if self.is_protected(path) && self.is_protected(&self.locate(path, wanted)?) {
-            Err(restricted(path, ""))
-        } else {
-            Ok(())
-        }
-    }
-
     pub(super) fn path_as(&self, role: &str, folder: Option<&str>, filename: &str) -> Result<CheckedPath> {
         let path = match folder {
             Some(folder) => self.gate().check_as(role, &format!("{folder}/{filename}"))?,
@@ -189,10 +176,6 @@ impl Call {
     pub(super) fn note_name(&self, role: &str, path: CheckedPath) -> Result<CheckedPath> {
         if lacks_extension(&path) { self.gate().check_as(role, &format!("{path}.md")) } else { Ok(path) }
     }
-}
-
-pub fn restricted(path: &str, detail: &str) -> Error {
-    Error::new(ErrorCode::Denied, format!("Reading is restricted for '{path}'{detail}"))
 }
 
 fn lacks_extension(path: &str) -> bool {

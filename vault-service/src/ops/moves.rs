@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use vaultgate_proto::{Error, ErrorCode, MoveFolderRequest, MoveRequest, Result};
 
 use super::Call;
-use super::locate::{Wanted, restricted};
+use super::access::restricted;
+use super::locate::Wanted;
 use super::relink::{Moves, Relinker};
 use super::write::Planned;
 use crate::catalog::Names;

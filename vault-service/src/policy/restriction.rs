@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use vaultgate_proto::{Error, ErrorCode, Result};
 
 use super::is_note;
-use crate::markdown::{Frontmatter, Note, decode, lines, readable};
+use crate::markdown::{Frontmatter, Note, decode, is_too_dense, lines, readable};
 
 const PROPERTY: &str = "ai-access";
 /// A longer one names no file. It may be a `data:` URL.
@@ -41,8 +41,8 @@ impl Restriction {
         if !is_note(path) {
             return Self::NONE;
         }
-        if bytes.iter().take(4).any(|byte| *byte == 0) {
-            // UTF-16, even if it is damaged or lacks its BOM. The property and its values are ASCII.
+        if bytes.iter().take(4).any(|byte| *byte == 0) && !is_text(bytes) {
+            // UTF-16 that is damaged or lacks its BOM. The property and its values are ASCII.
             let ascii = bytes.iter().copied().filter(|byte| !matches!(byte, 0 | 0xfe | 0xff));
             return Self::marked_in_text(&readable(&Vec::from_iter(ascii)));
         }
@@ -118,11 +118,12 @@ impl BitOr for Restriction {
 impl Marking {
     pub fn of(path: &str, bytes: &[u8]) -> Option<Box<Self>> {
         let restriction = Some(Restriction::marked_in(path, bytes)).filter(|marked| *marked != Restriction::NONE)?;
-        let is_known = decode(bytes).is_some_and(|text| !text.contains('\0'));
-        let text = if is_known { readable(bytes) } else { guessed(bytes).into() };
-        let parsed = Note::parse(&text).links.into_iter().filter(|link| link.is_embed).map(|link| link.target);
+        let text = if is_text(bytes) { readable(bytes) } else { guessed(bytes).into() };
+        let links = (!is_too_dense(bytes)).then(|| Note::parse(&text).links);
         // Also within HTML, where no link counts: to miss one here would leave it open.
-        let marks = [("![[", &[']', '|', '#'][..]), ("src=\"", &['"']), ("src='", &['\''])];
+        let mut marks = vec![("![[", &[']', '|', '#'][..]), ("src=\"", &['"']), ("src='", &['\''])];
+        marks.extend([("](", &[')', '#', '"'][..]), ("](<", &['>', '#'])].into_iter().filter(|_| links.is_none()));
+        let parsed = links.into_iter().flatten().filter(|link| link.is_embed).map(|link| link.target);
         let raw = marks
             .into_iter()
             .flat_map(|(start, ends)| text.split(start).skip(1).filter_map(move |rest| Some(rest.split_once(ends)?.0)));
@@ -134,6 +135,10 @@ impl Marking {
             .collect();
         Some(Box::new(Self { restriction, embeds: embeds.into_iter().map(Box::from).collect() }))
     }
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    decode(bytes).is_some_and(|text| !text.contains('\0'))
 }
 
 /// A file of unknown encoding: what is UTF-8 as such, and other accents as Latin-1, which is the likeliest.

@@ -36,6 +36,8 @@ struct Candidate {
 
 impl<'a> Highlighter<'a> {
     pub fn new(mut terms: Vec<&'a str>) -> Self {
+        // A lone vowel point leaves no term, and nothing would be found everywhere for ever.
+        terms.retain(|term| !term.is_empty());
         terms.truncate(MAX_TERMS);
         Self { terms }
     }

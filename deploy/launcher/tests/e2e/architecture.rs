@@ -61,9 +61,9 @@ fn only_the_store_touches_vault_files() {
         [
             "catalog/cache.rs",
             "changeset/image.rs",
-            "changeset/journal/clock.rs",
             "changeset/journal/images.rs",
             "graph/mod.rs",
+            "tidying.rs",
             "transfer/staging.rs"
         ]
     );

@@ -148,9 +148,10 @@ fn the_real_graphify_answers_and_never_names_a_denied_note() {
 }
 
 #[test]
-fn a_graph_may_be_built_from_a_folder_above_and_hold_numbers_that_json_lacks() {
-    let graph =
-        r#"{"nodes": [{"id": "a", "label": "\"NaN", "source_file": "vault/a.md", "frontmatter": [NaN, -Infinity]}]}"#;
+fn a_graph_may_hold_numbers_that_json_lacks_and_one_built_from_another_folder_is_explained() {
+    let graph = r#"{"nodes": [{"id": "a", "label": "\"NaN", "source_file": "a.md", "frontmatter": [NaN, -Infinity]}]}"#;
     let app = with_stand_in(json!({}), &[("a.md", ""), ("graphify-out/graph.json", graph)]);
     assert_eq!(serde_json::from_str::<Value>(&ask(&app, "graph").unwrap()).unwrap()["nodes"][0]["label"], "\"NaN");
+    app.write("graphify-out/graph.json", graph.replace("a.md", "vault/a.md"));
+    assert!(ask(&app, "graph").unwrap_err().contains("run `graphify update .` in the vault's folder"));
 }

@@ -63,10 +63,11 @@ fn pathological_notes_take_little_memory_and_give_results_that_fit() {
 #[test]
 fn a_note_too_dense_to_parse_is_refused_and_keeps_its_policy() {
     let dense = "[".repeat(5_000_000);
-    let hidden = format!("---\nai-access: hidden\n---\n{dense}");
-    let app = App::new(&[("dense.md", &dense), ("hidden.md", &hidden), ("good.md", "needle")]);
+    let hidden = format!("---\nai-access: hidden\n---\n{dense}\n![[a.png]] ![](b.png)");
+    let files = [("dense.md", &*dense), ("hidden.md", &hidden), ("good.md", "needle"), ("a.png", ""), ("b.png", "")];
+    let app = App::new(&files);
     app.process.line_with("'dense.md' is listed, but cannot be searched");
-    assert_eq!(app.paths("list-notes", json!({})), ["dense.md", "good.md"]);
+    assert_eq!(app.paths("list-files", json!({})), ["dense.md", "good.md"]);
     for (tool, arguments) in [
         ("read-note", json!({"filename": "dense", "outline": true})),
         ("create-note", json!({"filename": "new", "content": dense})),

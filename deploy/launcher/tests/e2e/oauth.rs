@@ -325,3 +325,13 @@ fn a_public_url_never_leaves_a_server_open() {
         );
     }
 }
+
+#[test]
+fn a_refresh_needs_no_client_id_and_only_its_own_client_revokes_a_token() {
+    let (home, _server) = Home::new(&[]).with_accounts(json!({}));
+    let mut browser = home.browser();
+    let tokens = browser.connect("owner", &[]);
+    let post = |path: &str, form: Value| browser.at(Method::POST, path).form(&form).send().unwrap().status();
+    assert_eq!(post("/revoke", json!({"token": tokens["refresh_token"], "client_id": "another"})), 400);
+    assert_eq!(post("/token", json!({"grant_type": "refresh_token", "refresh_token": tokens["refresh_token"]})), 200);
+}

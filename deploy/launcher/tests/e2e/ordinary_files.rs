@@ -26,6 +26,7 @@ fn every_way_of_saving_is_read_and_edited_alike_and_kept() {
     for (way, save) in WAYS {
         let home = Home::new(&[("Home.md", ""), ("Días/x.md", "")]);
         home.write("Note.MD", save(NOTE));
+        home.write("Kept.md", save("---\ncity: 上海\nai-access: read-only\n---\n"));
         home.write("T/Day.md", save("# {{title}}\n"));
         home.write(".obsidian/daily-notes.json", save(r#"{"folder": "días\\", "template": "T\\Day"}"#));
         let app = home.configure(json!({})).up();
@@ -44,6 +45,7 @@ fn every_way_of_saving_is_read_and_edited_alike_and_kept() {
             format!("{NOTE}\nLast-Modified: TIME")
         );
 
+        assert!(app.ok("read-note", json!({"filename": "Kept"})).contains("上海"), "{way}");
         app.ok("move-note", json!({"filename": "Home", "newFilename": "Città"}));
         app.ok("rename-tag", json!({"oldTag": "trip", "newTag": "tour"}));
         app.ok("patch-note", json!({"filename": "Note", "replacements": [{"oldText": "東京", "newText": "🍅"}]}));

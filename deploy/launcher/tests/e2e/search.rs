@@ -102,3 +102,9 @@ fn every_search_sees_the_write_before_it() {
         }
     }
 }
+
+#[test]
+fn a_query_of_a_lone_vowel_point_is_answered() {
+    let app = App::new(&[("a.md", "x \u{64e}")]);
+    assert_eq!(app.paths("search-notes", json!({"query": "x \u{64e}"})), ["a.md"]);
+}

@@ -37,6 +37,13 @@ fn a_file_saved_on_windows_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_wildcard_in_a_path_rule_is_refused() {
+    for key in ["denyPaths", "readOnlyPaths", "quarantinePaths"] {
+        assert!(refusal(&format!(r#"{{"{key}": ["Journal/*"]}}"#), &[]).contains("takes no wildcards"));
+    }
+}
+
+#[test]
 fn a_vault_adds_to_the_top_level_policy() {
     let json = r#"{"denyPaths": ["a"], "reconcileIntervalSeconds": 0,
                    "vaults": {"z": {"path": "/z"}, "n": {"path": "/n", "denyPaths": ["b"], "reconcileIntervalSeconds": 9}}}"#;

@@ -119,6 +119,11 @@ impl VaultConfig {
         let mut config = self.clone();
         for (key, entries) in config.path_rules() {
             extend(entries, section.list(key, deny_path)?);
+            // It would close nothing, and look as if it did.
+            if let Some(entry) = entries.iter().find(|entry| entry.contains('*')) {
+                let advice = "A folder's path covers all that is in it, and a note can have ai-access";
+                return Err(section.error(key, format!("takes no wildcards, as in {entry:?}. {advice}")));
+            }
         }
         extend(&mut config.deny_binary_paths, section.list("denyBinaryPaths", deny_path)?);
         if let Some(folder) = section.text("agentTasksFolder")? {

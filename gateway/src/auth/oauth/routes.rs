@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, PRAGMA};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -101,7 +101,7 @@ fn basic_user(headers: &HeaderMap) -> Option<String> {
 }
 
 fn answer(status: StatusCode, body: impl Serialize) -> Response {
-    (status, [(CACHE_CONTROL, "no-store")], Json(body)).into_response()
+    (status, [(CACHE_CONTROL, "no-store"), (PRAGMA, "no-cache")], Json(body)).into_response()
 }
 
 impl IntoResponse for Error {

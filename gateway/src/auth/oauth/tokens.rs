@@ -40,7 +40,8 @@ impl Server {
 
     fn redeem(&self, accounts: &Accounts, parameters: &Parameters, now: Seconds) -> Result<Tokens, Error> {
         let (code, verifier) = (parameters.required("code")?, parameters.required("code_verifier")?);
-        let (grant, approval) = self.theirs(accounts.grant_of_code(code)?, parameters, now)?;
+        let (grant, approval) =
+            self.theirs(accounts.grant_of_code(code)?, Some(parameters.required("client_id")?), now)?;
         let is_proven = BASE64_URL_SAFE_NO_PAD.encode(secret::hash(verifier)) == approval.challenge
             && (43..=128).contains(&verifier.len());
         let is_same_address =
@@ -59,7 +60,8 @@ impl Server {
 
     fn refresh(&self, accounts: &Accounts, parameters: &Parameters, now: Seconds) -> Result<Tokens, Error> {
         let token = parameters.required("refresh_token")?;
-        let (grant, approval) = self.theirs(accounts.grant_of_family(family(token))?, parameters, now)?;
+        let (grant, approval) =
+            self.theirs(accounts.grant_of_family(family(token))?, parameters.optional("client_id")?, now)?;
         if accounts.grant_of_token(Kind::Refresh, token)?.is_none_or(|(_, expires)| has_passed(expires, now)) {
             // Either the client or a thief has its successor, and there is no telling which.
             return Err(end(accounts, &grant, "a spent refresh token was used again"));
@@ -68,11 +70,13 @@ impl Server {
         issue(accounts, &grant, &approval, family(token), now)
     }
 
-    /// The grant, if it is in force and was made to this client, for this server.
-    fn theirs(&self, grant: Option<Grant>, parameters: &Parameters, now: Seconds) -> Result<(Grant, Approval), Error> {
-        let client = parameters.required("client_id")?;
+    /// The grant, if it is in force and was made to the client that names itself, for this server.
+    fn theirs(&self, grant: Option<Grant>, client: Option<&str>, now: Seconds) -> Result<(Grant, Approval), Error> {
         let grant = grant.filter(|grant| !has_passed(grant.expires, now)).ok_or_else(unknown)?;
-        let approval = grant.approval.clone().filter(|it| it.client == client && it.resource == self.resource);
+        let approval = grant
+            .approval
+            .clone()
+            .filter(|it| client.is_none_or(|client| it.client == client) && it.resource == self.resource);
         Ok((grant, approval.ok_or_else(unknown)?))
     }
 

@@ -1,6 +1,5 @@
 //! The record of every change with its actor and both images: SQLite in the state folder.
 
-mod clock;
 mod history;
 mod images;
 mod retention;
@@ -14,7 +13,6 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
 use vaultgate_proto::{Error, ErrorCode, Result};
 
-pub use self::clock::believable_time;
 pub use self::history::Record;
 use super::image::{Hash, Overlap};
 use super::step::Step;

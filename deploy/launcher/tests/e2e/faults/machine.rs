@@ -121,10 +121,10 @@ fn a_damaged_journal_is_left_as_it_is_and_notes_can_still_be_read() {
 
 #[test]
 #[ignore = "needs faketime; .ci/run installs it"]
-fn a_clock_that_jumps_erases_no_history() {
-    let mut app = App::with(json!({"trashRetentionDays": 0}), &[("a.md", "apple")]);
+fn a_clock_that_jumps_erases_no_history_and_no_trash() {
+    let mut app = App::new(&[("a.md", "apple"), ("b.md", "")]);
     let record = journal(&app).with_file_name("clock");
-    app.ok("edit-note", append("now"));
+    app.ok("delete-note", json!({"filename": "b"}));
     eventually(|| record.exists());
     for offset in ["+20 years", "-20 years", "+1 second"] {
         app.process.kill_all();
@@ -142,4 +142,5 @@ fn a_clock_that_jumps_erases_no_history() {
         app.ok("edit-note", append(offset));
     }
     assert_eq!(app.paths("list-changes", json!({})).len(), 4);
+    assert_eq!(app.paths("list-files", json!({"path": ".trash"})).len(), 1);
 }
