@@ -16,10 +16,14 @@ ARRIVALS, CLIENTS, LOAD_SECONDS = 10_000, 16, 4
 
 def rows(connect: Connect, vault: Vault) -> Iterator[tuple[str, float]]:
     client = connect()
-    for name, case in calls(vault).items():
-        yield name, median(client, vault, case)
-
     with ThreadPoolExecutor(CLIENTS) as pool:
+        end = time.monotonic() + LOAD_SECONDS
+        loads = [pool.submit(repeat, connect(), vault, MIXED, lambda: time.monotonic() > end) for _ in range(CLIENTS)]
+        yield "p99 of 16 mixed clients", percentile_99([seconds for load in loads for seconds in load.result()])
+
+        for name, case in calls(vault).items():
+            yield name, median(client, vault, case)
+
         writes = {
             "rename a tag in 5,000 notes": lambda: client.call(
                 "rename-tag", "Change:", oldTag="common", newTag="usual"
@@ -35,10 +39,6 @@ def rows(connect: Connect, vault: Vault) -> Iterator[tuple[str, float]]:
             writing.result()
             yield name, client.seconds * 1000
             yield f"{name}: p99 of reads meanwhile", percentile_99(reads)
-
-        end = time.monotonic() + LOAD_SECONDS
-        loads = [pool.submit(repeat, connect(), vault, MIXED, lambda: time.monotonic() > end) for _ in range(CLIENTS)]
-        yield "p99 of 16 mixed clients", percentile_99([seconds for load in loads for seconds in load.result()])
     yield "10,000 files arrive, until the last is found", arrival(client, vault)
 
 

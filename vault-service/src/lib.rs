@@ -46,7 +46,8 @@ pub async fn serve(options: Options) -> Result<()> {
     let vaults = Vaults::new(&config, &state.path);
     let confinement = sandbox::of_service(&config, &state.path, transfers.folder());
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let threads = workers + graph::THREADS + config.service.vaults.len() * vaults::THREADS;
+    // As many again do long exact searches.
+    let threads = 2 * workers + graph::THREADS + config.service.vaults.len() * vaults::THREADS;
     let stop = options.start("vaultgate-vault", &config, &confinement, threads)?;
     rayon::ThreadPoolBuilder::new().num_threads(workers).build_global()?;
     options.announce_listening();

@@ -46,7 +46,7 @@ pub fn deny_key(path: &str) -> String {
     fold(&fold(path).to_uppercase()).replace('\\', "/")
 }
 
-fn first_non_ascii(text: &str) -> Option<usize> {
+pub fn first_non_ascii(text: &str) -> Option<usize> {
     const STRIDE: usize = 32;
     let from = text.as_bytes().chunks(STRIDE).position(|chunk| !chunk.is_ascii())? * STRIDE;
     text.as_bytes()[from..].iter().position(|byte| !byte.is_ascii()).map(|offset| from + offset)

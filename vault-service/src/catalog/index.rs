@@ -47,6 +47,12 @@ pub struct Progress {
 pub struct Foreseen(foldhash::HashMap<u64, (Facts, Option<Document>)>);
 
 impl Foreseen {
+    /// A small write must not wait for the workers, which may be busy with searches.
+    pub fn is_worthwhile(files: &[(CheckedPath, Image)]) -> bool {
+        const MIN_BYTES: usize = 32 << 10;
+        files.iter().filter_map(|(_, image)| image.in_memory()).map(<[u8]>::len).sum::<usize>() >= MIN_BYTES
+    }
+
     pub fn of(files: &[(CheckedPath, Image)]) -> Self {
         let readable = files.par_iter().filter(|(path, _)| can_link(path) && !is_in_trash(path));
         let read = readable.filter_map(|(path, image)| Facts::read(path, image.in_memory()?).ok());
@@ -128,7 +134,7 @@ impl Index {
     /// Looks at each path and publishes what is there, all in one step.
     pub fn update(&self, paths: &[ScanPath], foreseen: &Foreseen) {
         let _alone = self.updating.lock();
-        let seen: Vec<Seen> = paths.par_iter().map(|path| self.look(path, foreseen)).collect();
+        let seen: Vec<Seen> = paths.par_iter().with_min_len(4).map(|path| self.look(path, foreseen)).collect();
 
         // The workers' copies lie among the texts, and would keep the memory of those from being given back.
         let seen: Vec<Seen> = seen.into_iter().map(Seen::copied).collect();

@@ -38,8 +38,12 @@ pub type Refusal = String;
 pub const MAX_SYNTAX_MARKS: usize = 1_000_000;
 
 pub fn is_too_dense(bytes: &[u8]) -> bool {
+    // Three signs a pass, as those are counted many bytes at a time.
+    let count = |[one, two, three]: &[u8; 3]| {
+        memchr::memchr3_iter(*one, *two, *three, bytes).take(MAX_SYNTAX_MARKS + 1).count()
+    };
     bytes.len() > MAX_SYNTAX_MARKS
-        && bytes.iter().filter(|byte| b"\n[]<>*_`|\\&#$".contains(byte)).count() > MAX_SYNTAX_MARKS
+        && [b"\n[]", b"<>*", b"_`|", b"\\&#", b"$$$"].map(count).iter().sum::<usize>() > MAX_SYNTAX_MARKS
 }
 
 pub struct Note<'a> {

@@ -59,7 +59,9 @@ impl Call {
             let written: Vec<_> = effects.map(|(path, image)| (path.clone(), image.clone())).collect();
             let (span, mut foreseen) = (Span::internal("commit", &self.caller.traceparent), Foreseen::default());
             let outcome = rayon::in_place_scope(|scope| {
-                scope.spawn(|_| foreseen = Foreseen::of(&written));
+                if Foreseen::is_worthwhile(&written) {
+                    scope.spawn(|_| foreseen = Foreseen::of(&written));
+                }
                 changes.commit(journal, &actor)
             });
             span.end(outcome.is_err().then_some("FAILED"));

@@ -1,9 +1,10 @@
 //! Finds a literal text or a regular expression, ignoring case: the filters narrow, and the files confirm.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 use regex_syntax::hir::{Hir, HirKind};
@@ -21,6 +22,11 @@ const MAX_PATTERN_BYTES: usize = 4 << 20;
 /// How many notes are read side by side before the caller may have had enough. It doubles while they have not.
 const FIRST_BATCH: usize = 32;
 const LAST_BATCH: usize = 2048;
+const LONG_BATCH: usize = 256;
+
+/// Workers of their own. Whoever holds the catalog's lock must not queue behind them, or every write waits too.
+static LONG_SCANS: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().ok());
 
 pub struct Needle {
     matcher: Matcher,
@@ -86,7 +92,13 @@ impl Needle {
         let sizes = std::iter::successors(Some(FIRST_BATCH), |size| Some(LAST_BATCH.min(size * 2)));
         let batches =
             sizes.scan(notes, |rest, size| rest.split_off(..size.min(rest.len())).filter(|batch| !batch.is_empty()));
-        batches.flat_map(move |batch| batch.par_iter().with_min_len(16).flat_map_iter(in_note).collect::<Vec<_>>())
+        batches.flat_map(move |batch| {
+            let read_all = || batch.par_iter().with_min_len(16).flat_map_iter(in_note).collect::<Vec<_>>();
+            (batch.len() >= LONG_BATCH)
+                .then(|| LONG_SCANS.as_ref())
+                .flatten()
+                .map_or_else(read_all, |pool| pool.install(read_all))
+        })
     }
 
     /// Piece by piece, so that a long note is not copied whole.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use memchr::memmem;
 use vaultgate_proto::{Line, Passage};
+use vaultgate_runtime::fold::first_non_ascii;
 
 use super::excerpt;
 use super::words::{Words, term};
@@ -16,6 +17,8 @@ const MAX_PASSAGE_BYTES: usize = 280;
 const COMMON: usize = 200;
 /// Of one note. Past this much of the lines that have a term, a better one is not worth the time.
 const MAX_JUDGED_BYTES: usize = 50_000;
+/// In a longer one, a line with the whole query is enough.
+const SHORT_NOTE_BYTES: usize = 20_000;
 /// Terms are told apart by one bit each.
 const MAX_TERMS: usize = u64::BITS as usize;
 
@@ -107,12 +110,20 @@ impl<'a> Highlighter<'a> {
             }
         }
         // Accents and other scripts' capitals hide a word from the byte search.
-        if best.first().is_none_or(|first| first.score < perfect) || best.len() < PASSAGES {
-            let has_other_letters =
-                |line: &str| !line.is_ascii() && line.contains(|c: char| !c.is_ascii() && c.is_alphabetic());
-            lines::each(text, from)
-                .filter(|(_, line)| has_other_letters(line))
-                .for_each(|(start, _)| consider(&mut best, start));
+        if best.first().is_none_or(|first| first.score < perfect)
+            || (best.len() < PASSAGES && text.len() < SHORT_NOTE_BYTES)
+        {
+            let mut position = from;
+            while let Some(at) = first_non_ascii(&text[position..]).map(|offset| position + offset)
+                && let Some(other) = text[at..].chars().next()
+                && !is_full(&best, perfect)
+            {
+                position = at + other.len_utf8();
+                if other.is_alphabetic() {
+                    consider(&mut best, lines::start(text, at).max(from));
+                    position = lines::next(text, at);
+                }
+            }
         }
         let has_prose = best.iter().any(|line| line.in_prose);
         best.retain(|line| line.in_prose == has_prose);

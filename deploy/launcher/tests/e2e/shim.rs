@@ -158,6 +158,20 @@ fn modern_errors_and_streams_pass_through_without_a_session() {
 }
 
 #[test]
+fn a_subscription_is_cancelled_even_after_a_message_of_the_older_era() {
+    let mut app = App::new(&[]);
+    let mut shim = Shim::start(&app, &[&app.url()]);
+    shim.send(json!({"jsonrpc": "2.0", "id": "s", "method": "subscriptions/listen", "params": modern()}));
+    shim.next();
+    shim.ask("ping", json!({}));
+    shim.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "s"}}));
+    shim.ask("ping", json!({}));
+    app.process.signal(rustix::process::Signal::TERM);
+    app.process.wait();
+    assert_eq!(shim.finish(), [""; 0]);
+}
+
+#[test]
 fn every_failure_is_answered_and_no_write_is_sent_twice() {
     let server = Server::start(|request, stream| {
         let respond = |status: &str, kind: &str, body: &str| {
